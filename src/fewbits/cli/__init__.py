@@ -1,0 +1,1 @@
+"""The `fewbits` command: parse, call, print."""

@@ -1,0 +1,40 @@
+"""Tables for people and JSON for programs. Users' text is never read as markup or terminal codes."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON for programs instead of a table.")]
+
+_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out as escapes."""
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def print_json(value: Any) -> None:
+    """Print `value`, which may hold NumPy arrays and numbers, as JSON."""
+    print(json.dumps(value, default=lambda array: array.tolist(), allow_nan=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+    """Print aligned columns. Floats get three decimals, and no cell is ever cut short."""
+    from rich.cells import cell_len
+
+    lines = [[_cell(value) for value in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    if title:
+        print(printable(title))
+    for line in lines:
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        print("  ".join(cells).rstrip())
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))

@@ -1,0 +1,29 @@
+"""Threads for kernels that release the GIL.
+
+Each call starts its own threads. No pool outlives it, so users' own threads and `fork` are safe.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from fewbits.validation import check_integer
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def count_threads(n_threads: int | None) -> int:
+    """The number of threads to use. None means one for each CPU that this process may run on."""
+    if n_threads is not None:
+        return check_integer("n_threads", n_threads)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_threads(function: Callable[[Task], Result], tasks: Sequence[Task], n_threads: int) -> list[Result]:
+    """``[function(task) for task in tasks]``. Ctrl-C or an error stops it after the tasks in progress."""
+    if n_threads == 1 or len(tasks) <= 1:
+        return [function(task) for task in tasks]
+    with ThreadPoolExecutor(min(n_threads, len(tasks))) as pool:
+        return list(pool.map(function, tasks))
