@@ -1,0 +1,2 @@
+from .dsboh import DSBOH as DSBOH
+from .online import OnlineHasher as OnlineHasher
