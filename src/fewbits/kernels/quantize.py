@@ -1,0 +1,88 @@
+"""Loops for quantizers: sparse projection, and keeping each row's largest magnitudes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits.kernels.jit import kernel
+
+Array = NDArray[Any]
+
+BOTH, POSITIVE, NEGATIVE = 0, 1, -1
+
+
+@kernel
+def scatter(rows: Array, columns: Array, signs: Array, out: Array) -> None:
+    """Add ``signs[b, j] * rows[i, j]`` to ``out[i, columns[b, j]]``, for every band b."""
+    n_rows, n_features = rows.shape
+    whole = n_rows - n_rows % 4
+    for i in range(0, whole, 4):  # Four rows share each load of a column and a sign.
+        x0, x1, x2, x3 = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+        y0, y1, y2, y3 = out[i], out[i + 1], out[i + 2], out[i + 3]
+        for band in range(len(columns)):
+            for j in range(n_features):
+                column, sign = columns[band, j], signs[band, j]
+                y0[column] += sign * x0[j]
+                y1[column] += sign * x1[j]
+                y2[column] += sign * x2[j]
+                y3[column] += sign * x3[j]
+    for i in range(whole, n_rows):
+        for band in range(len(columns)):
+            for j in range(n_features):
+                out[i, columns[band, j]] += signs[band, j] * rows[i, j]
+
+
+@kernel
+def _count_above(keys: Array, bound: np.int32) -> np.int32:
+    count = np.int32(0)
+    for j in range(len(keys)):
+        count = np.int32(count + np.int32(keys[j] > bound))  # 32-bit lanes are twice as many.
+    return count
+
+
+@kernel
+def _cut(keys: Array, count: int) -> tuple[int, int]:
+    """The `count` largest positive keys are those above a bound, and so many that equal it.
+
+    Bisection takes about 20 passes, but they are branch-free vector counts over a row that is in the cache.
+    """
+    if _count_above(keys, np.int32(0)) <= count:
+        return 0, 0
+    low, high, above_high = 0, 0x7FFFFFFF, 0
+    while high - low > 1:
+        middle = (low + high) // 2
+        above = _count_above(keys, np.int32(middle))
+        if above == count:
+            return middle, 0
+        if above > count:
+            low = middle
+        else:
+            high, above_high = middle, above
+    return high, count - above_high
+
+
+@kernel
+def mark_largest(bits: Array, count: int, side: int, signs: Array) -> None:
+    """Add to int8 `signs` the sign of the `count` largest magnitudes on one `side` of each row.
+
+    `bits` is the float32 rows viewed as int32, whose low 31 bits order as the magnitudes do. Zeros are never
+    marked, and ties go to the lowest columns.
+    """
+    keys = np.empty(bits.shape[1], np.int32)
+    drop_positive, drop_negative = side == NEGATIVE, side == POSITIVE
+    for i in range(len(bits)):
+        row, marks = bits[i], signs[i]
+        for j in range(len(row)):
+            dropped = drop_negative if row[j] < 0 else drop_positive
+            keys[j] = 0 if dropped else row[j] & 0x7FFFFFFF
+        cut, n_tied = _cut(keys, count)
+        bound = np.int32(cut)
+        for j in range(len(row)):
+            marks[j] += np.int8(keys[j] > bound) * np.int8((row[j] >> 31) | 1)
+        j = 0
+        while n_tied:
+            if keys[j] == bound:
+                marks[j] += (row[j] >> 31) | 1
+                n_tied -= 1
+            j += 1
