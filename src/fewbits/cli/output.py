@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
@@ -15,6 +16,11 @@ _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\
 def printable(text: str) -> str:
     """`text` with its control characters spelled out as escapes."""
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def print_note(text: str) -> None:
+    """Tell the user something on standard error, where it does not mix with the results."""
+    print(printable(text), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

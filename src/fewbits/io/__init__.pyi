@@ -1,0 +1,4 @@
+from .items import Items as Items
+from .options import ReadOptions as ReadOptions
+from .reader import read as read
+from .reader import read_batches as read_batches

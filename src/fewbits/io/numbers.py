@@ -1,0 +1,117 @@
+"""Cells into vectors, with an error that names the row and column of the first bad one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fewbits.io.columns import holds_lists, is_number, is_text
+from fewbits.io.sheet import Sheet
+
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{group}'\pZ]\d{{3}})+([{mark}]\d*)?$"
+_COULD_BE_THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+
+# Makes the error for the cell at a place in a flat array.
+Blame = Callable[[int, str], ValueError]
+
+
+class VectorReader:
+    """Reads the vectors of one file, holding all its batches to one width and one decimal mark."""
+
+    def __init__(self, names: list[str], decimal: str | None) -> None:
+        self._names = names
+        self._mark = decimal
+        self._mark_was_given = decimal is not None
+        self._width: int | None = None
+
+    def __call__(self, sheet: Sheet) -> NDArray[np.float32]:
+        columns = [sheet.column(name) for name in self._names]
+        if len(columns) == 1 and (self._width or holds_lists(columns[0])):
+            return self._from_lists(sheet, columns[0])
+
+        def blame(place: int, fault: str) -> ValueError:
+            return sheet.bad_cell(place % len(sheet), self._names[place // len(sheet)], fault)
+
+        if len({column.type for column in columns}) > 1:
+            common = pa.float64() if all(is_number(column.type) for column in columns) else pa.string()
+            columns = [column.cast(common, safe=False) for column in columns]
+        values = self._numbers(pa.concat_arrays(columns), sheet.delimiter, blame)
+        return np.ascontiguousarray(values.reshape(len(columns), len(sheet)).T)
+
+    def _from_lists(self, sheet: Sheet, column: pa.Array) -> NDArray[np.float32]:
+        name = self._names[0]
+        if is_text(column.type):
+            inner = pc.utf8_trim(column.cast(pa.string()), "[]{}() \t\n")
+            column = pc.ascii_split_whitespace(
+                pc.replace_substring(pc.replace_substring(inner, ";", " "), ",", " ")
+            )
+        elif not pa.types.is_nested(column.type):
+            raise sheet.bad_cell(0, name, "expected a list of numbers")
+        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        width = self._width = self._width or max(1, int(np.median(lengths)))
+        if (wrong := np.flatnonzero(lengths != width)).size:
+            raise sheet.bad_cell(wrong[0], name, f"{lengths[wrong[0]]} values, where other rows have {width}")
+
+        def blame(place: int, fault: str) -> ValueError:
+            return sheet.bad_cell(place // width, name, f"at position {place % width}, {fault}")
+
+        return self._numbers(column.flatten(), None, blame).reshape(len(sheet), width)
+
+    def _numbers(self, cells: pa.Array, delimiter: str | None, blame: Blame) -> NDArray[np.float32]:
+        numbers = self._parse(cells.cast(pa.string()), delimiter, blame) if is_text(cells.type) else cells
+        if not (is_number(numbers.type) or numbers.type in (pa.bool_(), pa.null())):
+            raise blame(0, _fault(cells[0].as_py()))
+        values = numbers.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
+        if not (finite := np.isfinite(values)).all():
+            place = int(finite.argmin())
+            raise blame(place, _fault(cells[place].as_py()))
+        return values
+
+    def _parse(self, cells: pa.Array, delimiter: str | None, blame: Blame) -> pa.Array:
+        if self._mark is None:
+            self._mark = _find_mark(cells, delimiter, blame)
+        if self._mark != ",":
+            try:
+                return cells.cast(pa.float64())
+            except pa.ArrowInvalid:
+                pass
+        mark = self._mark or "."
+        group = "," if mark == "." else "."
+        tidy = pc.utf8_trim_whitespace(cells)
+        if not pc.all(pc.string_is_ascii(tidy)).as_py():
+            tidy = pc.replace_substring(pc.utf8_normalize(tidy, "NFKC"), "\u2212", "-")
+        if self._mark_was_given:
+            grouped = pc.match_substring_regex(tidy, _GROUPED.format(group=group, mark=mark))
+            tidy = pc.if_else(grouped, pc.replace_substring_regex(tidy, rf"[{group}'\pZ]", ""), tidy)
+        valid = pc.match_substring_regex(tidy, _PLAIN.replace(r"\.", f"[{mark}]")).fill_null(False)
+        if (place := pc.index(valid, False).as_py()) >= 0:
+            raise blame(place, _fault(cells[place].as_py(), suggest_decimal=not self._mark_was_given))
+        return pc.replace_substring(tidy, ",", ".").cast(pa.float64())
+
+
+def _find_mark(cells: pa.Array, delimiter: str | None, blame: Blame) -> str | None:
+    """The decimal mark that the cells prove, or None if they have no marks. ``1,234`` proves nothing."""
+    if delimiter != ";" and not pc.any(pc.match_substring(cells, ",")).as_py():
+        return "." if pc.any(pc.match_substring(cells, ".")).as_py() else None
+    marked = pc.match_substring_regex(cells, "[.,]")
+    proof = pc.and_not(marked, pc.match_substring_regex(cells, _COULD_BE_THOUSANDS))
+    if (place := pc.index(proof, True).as_py()) >= 0:
+        cell = cells[place].as_py()
+        return "," if cell.rfind(",") > cell.rfind(".") else "."
+    if (place := pc.index(marked, True).as_py()) >= 0:
+        fault = f"{cells[place].as_py()!r} could hold decimals or thousands; pass --decimal . or --decimal ,"
+        raise blame(place, fault)
+    return None
+
+
+def _fault(cell: Any, suggest_decimal: bool = False) -> str:
+    if cell is None or not str(cell).strip():
+        return "a number is missing"
+    fault = f"{str(cell)[:40]!r} is not a finite number"
+    if suggest_decimal and str(cell).strip(" +-")[:1].isdigit() and set(str(cell)) & set(".,' \xa0\u202f"):
+        return f"{fault}; to allow marks between thousands, pass --decimal . or --decimal ,"
+    return fault

@@ -1,0 +1,96 @@
+"""Tables whose cells have types: Parquet and JSON Lines."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from fewbits.io import text_files
+from fewbits.io.items import batch_rows
+from fewbits.io.options import ReadOptions, fold
+from fewbits.io.sheet import Sheet
+
+
+def read_parquet(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sheet]:
+    """The rows of a Parquet file. Pages are streamed, so a huge row group does not have to fit in memory."""
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(
+        path, pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True
+    ) as file:
+        metadata = file.metadata
+        if not metadata.num_rows:
+            return
+        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+        group = max(groups, key=lambda group: group.num_rows)
+        n_values = sum(group.column(number).num_values for number in range(group.num_columns))
+        row_size = max(n_values, group.total_byte_size // 8) // group.num_rows
+        first = 1
+        for batch in file.iter_batches(batch_rows(max(1, row_size)), use_threads=False):
+            columns = {
+                name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+                for name, column in zip(batch.schema.names, batch.columns, strict=True)
+            }
+            yield Sheet(columns, range(first, first + len(batch)), n_rows=metadata.num_rows)
+            first += len(batch)
+
+
+def read_json(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sheet]:
+    """The records of a JSON Lines file, or of a file that is one JSON array."""
+    spellings: dict[str, str] = {}
+    with text_files.open_text(path, options.encoding, notes) as file:
+        first = 1
+        while lines := file.readlines(text_files.CHUNK_CHARACTERS):
+            numbers = [number for number, line in enumerate(lines, first) if line.strip()]
+            if first == 1 and "".join("".join(lines[:9])[:200].split()).startswith("[{"):
+                records = _parse("".join(lines) + file.read(), 1)
+                numbers = list(range(1, len(records) + 1))
+            else:
+                records = [_parse(lines[number - first].rstrip(), number) for number in numbers]
+            if records:
+                n_rows = len(records) if first == 1 and not file.buffer.peek(1) else None  # type: ignore[attr-defined]
+                yield Sheet(_as_columns(records, numbers, spellings), numbers, n_rows=n_rows)
+            first += len(lines)
+
+
+def _parse(text: str, number: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"line {number + error.lineno - 1} is not valid JSON: {error.msg} at character {error.colno}"
+        ) from None
+    except RecursionError:
+        raise ValueError(f"line {number} is nested too deeply") from None
+
+
+def _as_columns(records: list[Any], numbers: Sequence[int], spellings: dict[str, str]) -> dict[str, pa.Array]:
+    """A column for each key, however the records spell it. A bare list is a record with only a vector."""
+    columns: dict[str, list[Any]] = {}
+    by_key: dict[str, list[Any]] = {}
+    for row, record in enumerate(records):
+        if not isinstance(record, dict | list):
+            raise ValueError(f"line {numbers[row]} must be a JSON object or a list of numbers")
+        for key, value in record.items() if isinstance(record, dict) else [("vector", record)]:
+            if key not in by_key:
+                by_key[key] = columns.setdefault(spellings.setdefault(fold(key), key), [None] * len(records))
+            by_key[key][row] = value
+    return {name: _as_array(values) for name, values in columns.items()}
+
+
+def _as_array(values: list[Any]) -> pa.Array:
+    """An Arrow array. Values of mixed types become text, in which a bad number is found and named later."""
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        if any(isinstance(value, list) for value in values):
+            lists = [value if value is None or isinstance(value, list) else [value] for value in values]
+            return pa.array([value and list(map(_spell, value)) for value in lists], pa.list_(pa.string()))
+        return pa.array(map(_spell, values), pa.string())
+
+
+def _spell(value: Any) -> str | None:
+    # Half of an emoji, as a cut-off message leaves it, is valid JSON but not valid text.
+    return None if value is None else str(value).encode(errors="replace").decode()

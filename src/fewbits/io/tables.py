@@ -1,0 +1,69 @@
+"""A table of any format, as batches of items."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from fewbits.io.columns import Columns, choose_columns
+from fewbits.io.delimited import read_delimited
+from fewbits.io.formats import format_of, stem_of
+from fewbits.io.items import Items, Reading, generate_ids
+from fewbits.io.numbers import VectorReader
+from fewbits.io.options import LABEL_NAMES, ReadOptions, find_name
+from fewbits.io.records import read_json, read_parquet
+from fewbits.io.sheet import Sheet
+from fewbits.io.values import as_labels, as_text, composed
+
+_READERS = {"delimited": read_delimited, "json": read_json, "parquet": read_parquet}
+
+
+def read_sheets(path: Path, options: ReadOptions, notes: list[str]) -> tuple[Sheet, Iterator[Sheet]]:
+    """The first rows of a table, and all its rows."""
+    sheets = _READERS[format_of(path)](path, options, notes)
+    if (first := next(sheets, None)) is None:
+        raise ValueError("it has no rows")
+    return first, chain([first], sheets)
+
+
+def read_table(path: Path, options: ReadOptions) -> Reading:
+    """Open a table. Its first rows settle which columns are used."""
+    notes: list[str] = []
+    first, sheets = read_sheets(path, options, notes)
+    columns = choose_columns(first, options, notes)
+    chosen = {
+        "id_column": columns.id,
+        "label_column": columns.label,
+        "text_column": columns.text,
+        "vector_columns": columns.vectors,
+    }
+    batches = _batches(stem_of(path), sheets, columns, options)
+    used = {key: name for key, name in chosen.items() if name}
+    return Reading(batches, first.n_rows, used, notes, has_ids=bool(columns.id))
+
+
+def _batches(name: str, sheets: Iterator[Sheet], columns: Columns, options: ReadOptions) -> Iterator[Items]:
+    read_vectors = VectorReader(columns.vectors, options.decimal)
+    seen: set[str] = set()
+    n_read = 0
+    for sheet in sheets:
+        inputs = list(map(composed, texts(sheet, columns.text))) if columns.text else read_vectors(sheet)
+        ids = texts(sheet, columns.id) if columns.id else generate_ids(name, n_read, inputs)
+        # In JSON, the first record with a label may come long after the first record.
+        new = [name for name in sheet.columns if name not in seen] if n_read else []
+        seen.update(sheet.columns)
+        if not columns.label:
+            columns = replace(columns, label=find_name(new, options.label_column, LABEL_NAMES))
+        cells = sheet.column(columns.label).to_pylist() if columns.label else None
+        yield Items(ids, inputs, cells and as_labels(cells, options.label_separator))
+        n_read += len(sheet)
+
+
+def texts(sheet: Sheet, name: str) -> list[str]:
+    """A column in which every cell must hold some text."""
+    cells = []
+    for row, cell in enumerate(sheet.column(name).to_pylist()):
+        if isinstance(cell, list | dict) or (text := as_text(cell)) is None:
+            raise sheet.bad_cell(row, name, "expected text" if cell and str(cell).strip() else "it is blank")
+        cells.append(text)
+    return cells

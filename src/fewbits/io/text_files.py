@@ -1,0 +1,38 @@
+"""Bytes into text."""
+
+import gzip
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+
+# Allowed to name any code page, a detector misreads a third of short tables.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_SAMPLE_BYTES = 1 << 23
+
+CHUNK_CHARACTERS = 1 << 23
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None, notes: list[str]) -> Iterator[TextIO]:
+    """Open a text file, which may be gzipped. Line ends of every kind are read as ``\\n``."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    if encoding is None:
+        with opener(path, "rb") as file:
+            found = chardet.detect(
+                file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS
+            )
+        encoding = found["encoding"] or "utf-8"
+        if not encoding.lower().startswith("utf"):
+            notes.append(f"Read as {encoding}. If letters look wrong, pass --encoding.")
+    try:
+        text = opener(path, "rt", encoding="utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding)
+    except LookupError:
+        raise ValueError(f"there is no encoding named {encoding!r}") from None
+    try:
+        with text:
+            yield text
+    except UnicodeError:
+        raise ValueError(f"it is not {encoding} text; pass --encoding, such as cp1252 or cp932") from None

@@ -1,0 +1,41 @@
+"""Ids and labels as text, whatever type a file keeps them in."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from fewbits.io.items import RowLabels
+
+
+def as_text(value: Any) -> str | None:
+    """One value without the space around it, or None if it is blank. The number 7.0 is ``"7"``."""
+    if isinstance(value, bytes):
+        value = value.decode()
+    elif isinstance(value, float):
+        value = None if value != value else int(value) if value.is_integer() else value
+    elif isinstance(value, list | dict):
+        raise ValueError(f"expected one value, got {str(value)[:60]}")
+    return None if value is None else str(value).strip().rstrip("\0") or None
+
+
+def as_labels(values: Iterable[Any], separator: str | None) -> list[RowLabels]:
+    """Each row's label, a tuple of several, or None."""
+    known: dict[Any, RowLabels] = {}
+    labels = []
+    for value in values:
+        key = tuple(map(as_text, value)) if isinstance(value, list) else value
+        if isinstance(key, dict) or key not in known:
+            known[key] = _row_labels(key if isinstance(key, tuple) else [as_text(key)], separator)
+        labels.append(known[key])
+    return labels
+
+
+def _row_labels(texts: Iterable[str | None], separator: str | None) -> RowLabels:
+    parts = (part for text in texts if text for part in (text.split(separator) if separator else [text]))
+    names = tuple(dict.fromkeys(filter(None, (composed(part.strip()) for part in parts))))
+    return names if len(names) > 1 else names[0] if names else None
+
+
+def composed(text: str) -> str:
+    """`text` with each accent joined to its letter: macOS stores them apart, and nobody can see it."""
+    return unicodedata.normalize("NFC", text)
