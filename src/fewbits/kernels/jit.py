@@ -1,4 +1,4 @@
-"""The decorator that compiles every kernel."""
+"""The decorators that compile every kernel."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +15,14 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         compiled.enable_caching()
     return compiled
+
+
+# For functions that only kernels call: with no Python wrapper they compile in half the time.
+subroutine = partial(kernel, no_cpython_wrapper=True)
+
+# For those that also allocate nothing: they count no references, which would slow a hot loop.
+inner_loop = partial(subroutine, _nrt=False)

@@ -1,0 +1,220 @@
+"""Exact Hamming search over bit-sliced blocks: top-k and radius in one scan.
+
+Over n bits, ``distance(q, x) = ones(q) + n - score`` with ``score = zeros(x) + 2 * |q & x|``. The scan starts
+from the stored zeros(x), adds only the planes where q has a one, and compares a whole block's scores with the
+query's bound at once. A query that is mostly ones is inverted, so at most half of the planes are read.
+
+Distances are small integers, so there is no heap. Hits go to a log in row order, a histogram for each query
+tells its k-th distance so far, and a counting sort puts the log in order.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits.kernels.jit import inner_loop, kernel, subroutine
+from fewbits.kernels.layout import count_under, pick_planes
+from fewbits.kernels.planes import (
+    LANES,
+    ROUND,
+    WORDS,
+    add_twice,
+    load_counter,
+    lowest_one,
+    mark_at_least,
+    prefetch,
+    store_counter,
+)
+
+Array = NDArray[Any]
+
+MAX_QUERIES = 256  # A log entry is 8 bits of query, 24 of distance and 32 of row.
+# A block too large for the first-level cache is taken in stages: all queries pass over one part at a time.
+_CACHE_BYTES = 32 * 1024
+
+# A query accepts distances below `limit` and has `n_nearer` such hits. `bound` is that limit as a score.
+_QUERY = np.dtype(
+    [("bound", np.int32, 26), *((name, np.int32) for name in ("invert", "origin", "limit", "n_nearer"))]
+)
+
+
+@inner_loop(forceinline=True)
+def _set_bound(query: Any, n_planes: int) -> None:
+    bound = query.origin + query.limit if query.invert else query.origin - query.limit + 1
+    for level in range(n_planes):
+        query.bound[level] = (bound >> level & 1) - 1
+
+
+@subroutine
+def _plan(codes: Array, mask: Array, radius: int) -> tuple[Array, Array, Array]:
+    """Each query's state, the planes that it adds, and where each stage of that list begins."""
+    n_bits = count_under(mask, mask)
+    block_bytes = len(mask) * LANES
+    n_stages = 1 if block_bytes <= _CACHE_BYTES or len(codes) == 1 else 2 * block_bytes // _CACHE_BYTES
+    queries = np.zeros(len(codes), _QUERY)
+    picks = np.empty(len(codes) * (n_bits // 2), np.uint32)
+    stages = np.empty((len(codes), n_stages + 1), np.int64)
+    stop = 0
+    for number in range(len(codes)):
+        query = queries[number]
+        query.invert = -1 if 2 * count_under(codes[number], mask) > n_bits else 0
+        start, stop = stop, pick_planes(codes[number], mask, query.invert, picks, stop)
+        query.origin = stop - start if query.invert else stop - start + n_bits
+        query.limit = min(radius, n_bits) + 1
+        _set_bound(query, len(query.bound))
+        for stage in range(n_stages):
+            stages[number, stage] = start + (stop - start) * stage // n_stages // ROUND * ROUND
+        stages[number, n_stages] = stop
+    return queries, picks, stages
+
+
+@inner_loop
+def _scan(
+    blocks: Array,
+    first_block: int,
+    n_rows: int,
+    allowed: Array,
+    zeros_at: int,
+    like: tuple[int, ...],
+    queries: Array,
+    picks: Array,
+    stages: Array,
+    k: int,
+    histograms: Array,
+    log: Array,
+    n_logged: int,
+    scores: Array,
+    marks: Array,
+) -> tuple[int, int]:
+    """Scan blocks while the log has room. Returns the next block and the length of the log."""
+    block_size, score_size = blocks.shape[1] * WORDS, len(like) * WORDS
+    n_blocks = -(-n_rows // LANES)
+    last_stage = stages.shape[1] - 2 if len(like) > 10 else 0  # A constant for short codes.
+    for block in range(first_block, n_blocks):
+        if n_logged + len(queries) * LANES > len(log):
+            return block, n_logged
+        position = block * block_size
+        ahead, last_ahead = position + block_size, position + 2 * block_size
+        for stage in range(last_stage + 1):
+            for number in range(np.uint64(len(queries))):
+                prefetch(blocks, min(ahead, last_ahead))
+                ahead += 8
+                if stage == 0:
+                    score = load_counter(blocks, position + zeros_at, like, 1)
+                else:
+                    score = load_counter(scores, np.int64(number) * score_size, like, 0)
+                start, stop = stages[number, np.uint64(stage)], stages[number, np.uint64(stage + 1)]
+                score = add_twice(score, blocks, position, picks, start, stop)
+                if stage < last_stage:
+                    store_counter(scores, np.int64(number) * score_size, score)
+                    continue
+                query = queries[number]
+                words = mark_at_least(score, query.bound, query.invert, marks)
+                if not words:
+                    continue
+                store_counter(scores, 0, score)
+                while words:
+                    word = lowest_one(words)
+                    lanes, limit = marks[word], query.limit
+                    if len(allowed):
+                        lanes &= allowed[block * WORDS + word]
+                    while lanes:
+                        lane = lowest_one(lanes)
+                        lanes &= lanes - 1
+                        value = 0
+                        for level in range(len(like)):
+                            value |= ((scores[np.uint64(level * WORDS + word)] >> lane) & 1) << level
+                        distance = value - query.origin if query.invert else query.origin - value
+                        row = block * LANES + word * 64 + lane
+                        if distance < query.limit and row < n_rows:
+                            log[np.uint64(n_logged)] = np.int64(number) << 56 | distance << 32 | row
+                            n_logged += 1
+                            histograms[number, np.uint64(distance)] += 1
+                            query.n_nearer += 1
+                            while query.n_nearer >= k:
+                                query.limit -= 1
+                                query.n_nearer -= histograms[number, query.limit]
+                    if query.limit != limit:
+                        _set_bound(query, len(like))
+                        words &= mark_at_least(
+                            load_counter(scores, 0, like, 0), query.bound, query.invert, marks
+                        )
+                    words &= ~(1 << word)
+    return n_blocks, n_logged
+
+
+@inner_loop(forceinline=True)
+def _read_entry(entry: int) -> tuple[int, int, int]:
+    return (entry >> 56) & 0xFF, (entry >> 32) & 0xFFFFFF, entry & 0xFFFFFFFF
+
+
+@subroutine
+def _make_room(log: Array, n_logged: int, queries: Array) -> tuple[Array, int]:
+    """Drop the hits that nearer ones have displaced, and grow the log if it is still crowded."""
+    n_kept = 0
+    for i in range(n_logged):
+        number, distance, _ = _read_entry(log[i])
+        log[n_kept] = log[i]
+        n_kept += distance <= queries[number].limit
+    if 2 * n_kept + len(queries) * LANES <= len(log):
+        return log, n_kept
+    larger = np.empty(2 * len(log), np.int64)
+    for i in range(n_kept):
+        larger[i] = log[i]
+    return larger, n_kept
+
+
+@subroutine
+def _sort_hits(log: Array, queries: Array, histograms: Array, k: int) -> tuple[Array, Array, Array]:
+    offsets = np.zeros(len(queries) + 1, np.int64)
+    for number in range(len(queries)):
+        n_before = 0
+        for distance in range(queries[number].limit + 1):
+            n_here = histograms[number, distance]
+            histograms[number, distance] = n_before
+            n_before += n_here
+        offsets[number + 1] = offsets[number] + min(n_before, k)
+    distances, rows = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
+    for entry in log:
+        number, distance, row = _read_entry(entry)
+        if distance <= queries[number].limit and histograms[number, distance] < k:
+            place = offsets[number] + histograms[number, distance]
+            histograms[number, distance] += 1
+            distances[place], rows[place] = distance, row
+    return offsets, distances, rows
+
+
+@kernel
+def find_nearest(
+    blocks: Array,
+    first_block: int,
+    n_rows: int,
+    allowed: Array,
+    mask: Array,
+    zeros_plane: int,
+    like: tuple[int, ...],
+    codes: Array,
+    k: int,
+    radius: int,
+) -> tuple[Array, Array, Array]:
+    """For each of up to MAX_QUERIES `codes`, the first `k` rows within `radius`, by distance and then row.
+
+    It looks at the rows from `first_block` up to `n_rows` whose bit is set in `allowed` (int64 words; empty
+    allows all), over the bits of `mask`, whose counter of zeros starts at `zeros_plane`. `like` is any tuple
+    one longer than that counter. Returns offsets (n_queries + 1), distances and rows.
+    """
+    queries, picks, stages = _plan(codes, mask, radius)
+    histograms = np.zeros((len(codes), 8 * len(mask) + 2), np.uint32)
+    log = np.empty(2 * len(codes) * LANES, np.int64)
+    spare = np.empty((len(codes) * len(like) + 2) * WORDS, np.int64)
+    aligned = spare[-(np.int64(spare.ctypes.data) // 8) % WORDS :]
+    block, n_blocks, n_logged = first_block, -(-n_rows // LANES), 0
+    while True:
+        block, n_logged = _scan(
+            blocks, block, n_rows, allowed, zeros_plane * WORDS, like, queries, picks, stages,
+            k, histograms, log, n_logged, aligned[WORDS:], aligned,
+        )  # fmt: skip
+        if block >= n_blocks:
+            return _sort_hits(log[:n_logged], queries, histograms, k)
+        log, n_logged = _make_room(log, n_logged, queries)

@@ -1,0 +1,105 @@
+"""Moving codes between packed rows and the bit-sliced layout.
+
+`blocks` is int64 of shape (n_blocks, n_planes, WORDS), and holds LANES codes a block. Plane ``8 * j + i`` has
+bit i of byte j of each code. After the codes' own planes come, for each of the `masks` (uint8, shape
+(n_masks, n_bytes)), the planes of a counter: each code's number of zeros under that mask.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits.kernels.jit import inner_loop, kernel
+from fewbits.kernels.planes import LANES, WORDS, blend_plane, count_ones, exchange_bits, load_word, lowest_one
+
+Array = NDArray[Any]
+
+_LOW_HALVES = tuple(sum(1 << bit for bit in range(64) if not bit & 1 << step) for step in range(6))
+
+
+@inner_loop(forceinline=True)
+def _word_at(data: Array, position: int) -> int:
+    """Eight bytes from `position`, as far as the flat array reaches."""
+    if position + 8 <= len(data):
+        return load_word(data, position)
+    word = 0
+    for byte in range(len(data) - position):
+        word |= np.int64(data[position + byte]) << 8 * byte
+    return word
+
+
+@inner_loop
+def _write_planes(square: Array, blocks: Array, position: int, n_planes: int, kept: Array) -> None:
+    """Transpose the 64 x 64 bit matrices in the columns of `square`, and store the first rows as planes."""
+    for step in range(6):
+        shift = 1 << step
+        for pair in range(32):
+            row = pair + (pair & -shift)
+            exchange_bits(square, row * WORDS, (row + shift) * WORDS, shift, _LOW_HALVES[step])
+    for plane in range(n_planes):
+        # The earlier lanes never change, even for a moment, so a search may run meanwhile.
+        blend_plane(blocks, position + plane * WORDS, square, plane * WORDS, kept)
+
+
+@kernel
+def write_codes(blocks: Array, first_row: int, codes: Array, masks: Array) -> None:
+    """Store `codes` (uint8, shape (n, n_bytes)) from `first_row` on. There are at most two masks."""
+    n_bytes, data = codes.shape[1], codes.ravel()
+    depth = (blocks.shape[1] - 8 * n_bytes) // len(masks)
+    square, zeros = np.zeros((64, WORDS), np.int64), np.zeros((64, WORDS), np.int64)
+    kept = np.empty(WORDS, np.int64)
+    for block in range(first_row // LANES, (first_row + len(codes) + LANES - 1) // LANES):
+        skipped, first_plane = first_row - block * LANES, block * blocks.shape[1]
+        lanes = range(max(skipped, 0), min(skipped + len(codes), LANES))
+        for word in range(WORDS):
+            n_kept = max(skipped - 64 * word, 0)
+            kept[word] = -1 if n_kept >= 64 else (1 << n_kept) - 1
+        zeros[:] = 0
+        for byte in range(0, n_bytes, 8):
+            first_mask, last_mask = _word_at(masks[0], byte), _word_at(masks[-1], byte)
+            for lane in lanes:
+                bits = _word_at(data, (lane - skipped) * n_bytes + byte)
+                square[lane & 63, lane >> 6] = bits
+                zeros[lane & 63, lane >> 6] += count_ones(~bits & first_mask) + (
+                    count_ones(~bits & last_mask) << depth
+                )
+            _write_planes(square, blocks, (first_plane + 8 * byte) * WORDS, 8 * min(8, n_bytes - byte), kept)
+        _write_planes(zeros, blocks, (first_plane + 8 * n_bytes) * WORDS, depth * len(masks), kept)
+
+
+@kernel
+def read_codes(blocks: Array, rows: Array, codes: Array) -> None:
+    """Fill `codes` (uint8, shape (len(rows), n_bytes)) with the stored codes of `rows`."""
+    words = blocks.ravel()
+    for i in range(len(rows)):
+        origin, lane = rows[i] // LANES * blocks.shape[1] * WORDS + (rows[i] >> 6) % WORDS, rows[i] & 63
+        for byte in range(codes.shape[1]):
+            value = 0
+            for bit in range(8):
+                value |= ((words[np.uint64(origin + (8 * byte + bit) * WORDS)] >> lane) & 1) << bit
+            codes[i, byte] = value
+
+
+@inner_loop
+def pick_planes(code: Array, mask: Array, invert: int, picks: Array, start: int) -> int:
+    """List, from ``picks[start]`` on, the positions of the planes where `code` has a one under `mask`.
+
+    With `invert` as -1 rather than 0, it lists those where it has a zero. Returns the end of the list.
+    """
+    for byte in range(0, len(code), 8):
+        bits = (_word_at(code, byte) ^ invert) & _word_at(mask, byte)
+        while bits:
+            picks[start] = (8 * byte + lowest_one(bits)) * WORDS
+            start += 1
+            bits &= bits - 1
+    return start
+
+
+@inner_loop
+def count_under(code: Array, mask: Array) -> int:
+    """The number of ones that `code` has under `mask`."""
+    count = 0
+    for byte in range(0, len(code), 8):
+        count += count_ones(_word_at(code, byte) & _word_at(mask, byte))
+    return count

@@ -1,0 +1,281 @@
+"""Named vector operations on bit planes: the only code of the scans that emits LLVM IR.
+
+A *plane* holds one bit of each of LANES codes, in WORDS 64-bit words. A *counter* is a tuple of planes that
+holds one number for each code, lowest bit first. The IR is generic, but for AVX-512's adder, so LLVM lowers
+it to whatever vectors the CPU has. Positions count words from the start of a C-ordered int64 array.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, register_model
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_HAS_AVX512 = "+avx512f" in _FEATURES
+
+LANES = 512 if _HAS_AVX512 else 256  # Wider than the registers, and the counters would spill.
+WORDS = LANES // 64
+ROUND_LEVELS = 4
+ROUND = 1 << ROUND_LEVELS  # Planes that one round of the adder tree takes in.
+
+_BIT, _BYTE, _INT, _WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_WORD, WORDS)
+_ZERO = ir.Constant(_VECTOR, None)
+
+Value = Any  # A Numba type while typing, and an LLVM value while emitting.
+
+
+class _PlaneType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Plane")
+
+
+@register_model(_PlaneType)
+class _PlaneModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, plane_type: Any) -> None:
+        super().__init__(manager, plane_type, _VECTOR)
+
+
+_PLANE = _PlaneType()
+
+
+def _operation(result: Value, arguments: tuple[Value, ...], emit: Any) -> tuple[Any, Any]:
+    """An intrinsic that calls `emit(builder, *values)`, with arrays as pointers and tuples as lists."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
+        def lower(kind: Value, value: Value) -> Value:
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.BaseTuple):
+                return cgutils.unpack_tuple(builder, value)
+            return context.cast(builder, value, kind, types.int64) if kind != _PLANE else value
+
+        value = emit(builder, *map(lower, signature.args, values))
+        if isinstance(value, list):
+            return context.make_tuple(builder, result, value)
+        return context.get_dummy_value() if result == types.void else value
+
+    return result(*arguments), generate
+
+
+def _address(builder: Any, array: Value, position: Value, step: int = 0, kind: Any = _VECTOR) -> Value:
+    return builder.bitcast(builder.gep(array, [builder.add(position, _WORD(step))]), kind.as_pointer())
+
+
+def _load(builder: Any, array: Value, position: Value, step: int = 0, kind: Any = _VECTOR) -> Value:
+    return builder.load(_address(builder, array, position, step, kind), align=1)
+
+
+def _store(builder: Any, value: Value, array: Value, position: Value, step: int = 0) -> None:
+    builder.store(value, _address(builder, array, position, step, value.type), align=1)
+
+
+def _repeat(builder: Any, value: Value, count: int) -> Value:
+    single = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, _INT(0))
+    return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(_INT, count), None))
+
+
+def _add(builder: Any, a: Value, b: Value, c: Value) -> tuple[Value, Value]:
+    """The sum and the carry of three planes."""
+    if _HAS_AVX512:  # One instruction each, given as a truth table. LLVM does not find them by itself.
+        signature = ir.FunctionType(_VECTOR, [_VECTOR, _VECTOR, _VECTOR, _INT])
+        logic = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.pternlog.q.512")
+        return builder.call(logic, [a, b, c, _INT(0b10010110)]), builder.call(
+            logic, [a, b, c, _INT(0b11101000)]
+        )
+    differ = builder.xor(a, b)
+    return builder.xor(differ, c), builder.or_(builder.and_(a, b), builder.and_(differ, c))
+
+
+@intrinsic
+def load_counter(_: Any, words: Value, position: Value, like: Value, spare: Value) -> Any:
+    """A counter with as many planes as the tuple `like`. The top `spare` (a constant) start as zero."""
+    if not isinstance(spare, types.IntegerLiteral):
+        return None
+    stored = like.count - spare.literal_value
+
+    def emit(builder: Any, words: Value, position: Value, *_: Value) -> list[Value]:
+        planes = [_load(builder, words, position, level * WORDS) for level in range(stored)]
+        return planes + [_ZERO] * spare.literal_value
+
+    return _operation(types.UniTuple(_PLANE, like.count), (words, position, like, spare), emit)
+
+
+@intrinsic
+def store_counter(_: Any, words: Value, position: Value, counter: Value) -> Any:
+    """Write the planes of a counter one after another."""
+
+    def emit(builder: Any, words: Value, position: Value, counter: list[Value]) -> None:
+        for level, plane in enumerate(counter):
+            _store(builder, plane, words, position, level * WORDS)
+
+    return _operation(types.void, (words, position, counter), emit)
+
+
+@intrinsic
+def add_twice(
+    _: Any, counter: Value, words: Value, position: Value, picks: Value, start: Value, stop: Value
+) -> Any:
+    """`counter` plus twice the sum of the planes at ``position + picks[start:stop]``.
+
+    A tree of carry-save adders takes about one full adder a plane, however deep the counter is.
+    """
+
+    def emit(
+        builder: Any,
+        counter: list[Value],
+        words: Value,
+        position: Value,
+        picks: Value,
+        start: Value,
+        stop: Value,
+    ) -> list[Value]:
+        origin = builder.gep(words, [position])
+        levels = [cgutils.alloca_once_value(builder, plane) for plane in counter[1:]]
+
+        def add_at(level: int, first: Value, second: Value) -> Value:
+            total, carry = _add(builder, builder.load(levels[level]), first, second)
+            builder.store(total, levels[level])
+            return carry
+
+        def absorb(level: int, cursor: Value, step: int = 0) -> Value:
+            """Add 2**level planes into the levels below `level`, and return what carries out of them."""
+            if level == 0:
+                return _load(builder, origin, builder.zext(_load(builder, picks, cursor, step, _INT), _WORD))
+            half = 1 << level - 1
+            return add_at(level - 1, absorb(level - 1, cursor, step), absorb(level - 1, cursor, step + half))
+
+        def ripple(carry: Value) -> None:
+            for level in range(ROUND_LEVELS, len(levels)):
+                plane = builder.load(levels[level])
+                builder.store(builder.xor(plane, carry), levels[level])
+                carry = builder.and_(plane, carry)
+
+        n_odd = builder.and_(builder.sub(stop, start), _WORD(ROUND - 1))
+        first_odd = builder.sub(stop, n_odd)
+        with cgutils.for_range_slice(builder, start, first_odd, _WORD(ROUND)) as (cursor, _):
+            ripple(absorb(ROUND_LEVELS, cursor))
+        with builder.if_then(cgutils.is_not_null(builder, n_odd)):
+            carry = _ZERO
+            for level in range(ROUND_LEVELS):  # What is left, by the binary digits of its count.
+                extra = cgutils.alloca_once_value(builder, _ZERO)
+                with builder.if_then(cgutils.is_not_null(builder, builder.and_(n_odd, _WORD(1 << level)))):
+                    cursor = builder.add(first_odd, builder.and_(n_odd, _WORD((1 << level) - 1)))
+                    builder.store(absorb(level, cursor), extra)
+                carry = add_at(level, carry, builder.load(extra))
+            ripple(carry)
+        return [counter[0], *map(builder.load, levels)]
+
+    return _operation(counter, (counter, words, position, picks, start, stop), emit)
+
+
+@intrinsic
+def mark_at_least(_: Any, counter: Value, bound: Value, invert: Value, marks: Value) -> Any:
+    """Mark the codes whose number is at least a bound, or the others if `invert` is -1 rather than 0.
+
+    `bound` is int32, with 0 for each one of the bound's bits and -1 for each zero. Writes the plane to
+    `marks`, and returns a bit for each of its words that is not zero.
+    """
+
+    def emit(builder: Any, counter: list[Value], bound: Value, invert: Value, marks: Value) -> Value:
+        carry = builder.not_(_ZERO)  # number >= bound is the carry out of number + ~bound + 1.
+        for level, plane in enumerate(counter):
+            bit = _repeat(builder, _load(builder, bound, _WORD(level), kind=_INT), 2 * WORDS)
+            carry = _add(builder, plane, builder.bitcast(bit, _VECTOR), carry)[1]
+        marked = builder.xor(carry, _repeat(builder, invert, WORDS))
+        _store(builder, marked, marks, _WORD(0))
+        return builder.zext(
+            builder.bitcast(builder.icmp_unsigned("!=", marked, _ZERO), ir.IntType(WORDS)), _WORD
+        )
+
+    return _operation(types.int64, (counter, bound, invert, marks), emit)
+
+
+@intrinsic
+def add_to_lanes(
+    _: Any, numbers: Value, words: Value, position: Value, n_planes: Value, weight: Value
+) -> Any:
+    """Add `weight` times the numbers in up to 8 stored planes to the LANES int32 of `numbers`."""
+
+    def emit(
+        builder: Any, numbers: Value, words: Value, position: Value, n_planes: Value, weight: Value
+    ) -> None:
+        as_bytes, as_ints = ir.VectorType(_BYTE, 64), ir.VectorType(_INT, 64)
+        weights = _repeat(builder, builder.trunc(weight, _INT), 64)
+        with cgutils.for_range(builder, _WORD(WORDS)) as word:
+            total = cgutils.alloca_once_value(builder, ir.Constant(as_bytes, None))
+            top = builder.add(builder.add(position, word.index), builder.mul(n_planes, _WORD(WORDS)))
+            with cgutils.for_range(builder, n_planes) as level:
+                bits = _load(
+                    builder, words, builder.sub(top, builder.mul(level.index, _WORD(WORDS))), -WORDS, _WORD
+                )
+                minus_bits = builder.sext(builder.bitcast(bits, ir.VectorType(_BIT, 64)), as_bytes)
+                so_far = builder.load(total)
+                builder.store(builder.sub(builder.add(so_far, so_far), minus_bits), total)
+            target = _address(builder, numbers, builder.mul(word.index, _WORD(64)), kind=as_ints)
+            weighted = builder.mul(builder.zext(builder.load(total), as_ints), weights)
+            builder.store(builder.add(builder.load(target, align=4), weighted), target, align=4)
+
+    return _operation(types.void, (numbers, words, position, n_planes, weight), emit)
+
+
+@intrinsic
+def exchange_bits(_: Any, words: Value, high: Value, low: Value, shift: Value, mask: Value) -> Any:
+    """Swap the bits under `mask` in each word of the plane at `low` with those `shift` higher at `high`."""
+
+    def emit(builder: Any, words: Value, high: Value, low: Value, shift: Value, mask: Value) -> None:
+        upper, lower = _load(builder, words, high), _load(builder, words, low)
+        shift, mask = _repeat(builder, shift, WORDS), _repeat(builder, mask, WORDS)
+        differ = builder.and_(builder.xor(builder.lshr(upper, shift), lower), mask)
+        _store(builder, builder.xor(upper, builder.shl(differ, shift)), words, high)
+        _store(builder, builder.xor(lower, differ), words, low)
+
+    return _operation(types.void, (words, high, low, shift, mask), emit)
+
+
+@intrinsic
+def blend_plane(_: Any, target: Value, position: Value, source: Value, origin: Value, kept: Value) -> Any:
+    """Copy a plane from `source` to `target`, except for the lanes set in the plane `kept`."""
+
+    def emit(builder: Any, target: Value, position: Value, source: Value, origin: Value, kept: Value) -> None:
+        new = _load(builder, source, origin)
+        differ = builder.xor(new, _load(builder, target, position))
+        _store(
+            builder, builder.xor(new, builder.and_(differ, _load(builder, kept, _WORD(0)))), target, position
+        )
+
+    return _operation(types.void, (target, position, source, origin, kept), emit)
+
+
+@intrinsic
+def prefetch(_: Any, words: Value, position: Value) -> Any:
+    """Start fetching a plane into the second-level cache. A position past the array does no harm."""
+
+    def emit(builder: Any, words: Value, position: Value) -> None:
+        address = _address(builder, words, position, kind=_BYTE)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+
+    return _operation(types.void, (words, position), emit)
+
+
+@intrinsic
+def load_word(_: Any, data: Value, position: Value) -> Any:
+    """Eight bytes of a uint8 array, at any alignment."""
+    return _operation(types.int64, (data, position), lambda *values: _load(*values, kind=_WORD))
+
+
+@intrinsic
+def count_ones(_: Any, word: Value) -> Any:
+    """The number of set bits."""
+    return _operation(types.int64, (word,), lambda builder, word: builder.ctpop(word))
+
+
+@intrinsic
+def lowest_one(_: Any, word: Value) -> Any:
+    """The place of the lowest set bit of a word that is not zero."""
+    return _operation(types.int64, (word,), lambda builder, word: builder.cttz(word, _BIT(1)))
