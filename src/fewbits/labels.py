@@ -138,7 +138,7 @@ def _as_label(value: Any, row: int) -> Label | None:
         return int(value)
     if isinstance(value, float) and np.isnan(value):
         return None
-    raise ValueError(f"Unknown label type in row {row}: a label is an integer or a string, got {value!r}")
+    raise ValueError(f"Unknown label type: row {row} has {value!r}, but a label is an integer or a string")
 
 
 def _by_appearance(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:

@@ -152,6 +152,16 @@ def test_growth_is_geometric_and_a_bulk_add_is_tight(rng):
     assert_array_equal(index.codes(), codes)
 
 
+def test_a_snapshot_and_its_original_grow_apart(codes):
+    index = build(codes[:5])
+    snapshot = index.snapshot()
+    index.add(codes[5:9])
+    assert snapshot.search(codes[6], 9)[1].shape == (1, 5)
+    snapshot.add(codes[9:12])
+    assert_array_equal(index.codes(), codes[:9])
+    assert_array_equal(snapshot.codes(), codes[np.r_[:5, 9:12]])
+
+
 def test_a_pickled_index_searches_and_grows(codes):
     index = pickle.loads(pickle.dumps(build(codes[:100], prefix_bits=8)))
     index.add(codes[100:])

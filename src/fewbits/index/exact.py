@@ -94,6 +94,17 @@ class Index:
         with self._add_lock:
             self._sliced = self._sliced.append(flat)
 
+    def snapshot(self) -> "Index":
+        """The index as it is now, in constant time. Later adds to either do not reach the other.
+
+        An `allow` mask made for a snapshot stays valid while another thread adds to the original.
+        """
+        twin = object.__new__(Index)
+        vars(twin).update(
+            vars(self), _sliced=self._sliced._replace(borrowed=True), _add_lock=threading.Lock()
+        )
+        return twin
+
     def codes(self, rows: ArrayLike | None = None) -> Codes:
         """The packed codes of `rows`, or of all rows."""
         sliced = self._sliced
@@ -202,7 +213,7 @@ def _check_one_each(name: str, values: NDArray[Any], n_items: int) -> None:
         )
 
 
-def _check_numbers(name: str, values: ArrayLike, stop: int) -> NDArray[Any]:
+def _check_numbers(name: str, values: Any, stop: int) -> NDArray[Any]:
     numbers = np.asarray(values)
     if numbers.size and (numbers.dtype.kind not in "iu" or numbers.min() < 0 or numbers.max() >= stop):
         raise ValueError(f"{name} must be integers from 0 to {stop - 1}")

@@ -99,10 +99,12 @@ class Scan:
     def within_cosine(self, radius: float, ternary: bool) -> RaggedHits:
         """Every row within a cosine distance. Queries that fill all their places are run again with more."""
         ceiling = float(np.nextafter(np.float32(radius), np.float32(np.inf)))
-        scan, pending, k, parts = copy(self), np.arange(len(self.queries)), 32, []
+        scan, pending, k = copy(self), np.arange(len(self.queries)), 32
+        parts: list[RaggedHits] = []
         while not parts or len(pending):
             scan.queries = read_only(self.queries[pending])
-            distances, rows = (x[:, 0] for x in scan.similar(k, ternary, COSINE, 1.0, ceiling=ceiling))
+            distances, rows = scan.similar(k, ternary, COSINE, 1.0, ceiling=ceiling)
+            distances, rows = distances[:, 0], rows[:, 0]
             done = rows[:, -1] < 0
             found = (rows >= 0) & done[:, None]
             counts = np.zeros(len(self.queries) + 1, np.int64)

@@ -19,13 +19,15 @@ _CACHE_LINE = 64
 class SlicedCodes(NamedTuple):
     """The first `n_rows` codes of `blocks`. Appending gives a new value, and this one stays valid.
 
-    `masks` (uint8, one or two rows) are the sets of bits over which distances can be measured.
+    `masks` (uint8, one or two rows) are the sets of bits over which distances can be measured. Blocks that are
+    `borrowed` belong to another index, and are copied before they are written.
     """
 
     masks: NDArray[np.uint8]
     depth: int
     blocks: NDArray[np.int64]
     n_rows: int
+    borrowed: bool = False
 
     @classmethod
     def empty(cls, masks: NDArray[np.uint8]) -> "SlicedCodes":
@@ -40,7 +42,7 @@ class SlicedCodes(NamedTuple):
         if n_rows > MAX_ITEMS:
             raise ValueError(f"an index holds at most {MAX_ITEMS:,} codes, and this would make {n_rows:,}")
         blocks, n_blocks = self.blocks, -(-n_rows // LANES)
-        if n_blocks > len(blocks):
+        if n_blocks > len(blocks) or self.borrowed:
             n_blocks = max(n_blocks, len(blocks) * 3 // 2)
             size = n_blocks * blocks.shape[1] * WORDS
             memory = np.zeros(size + _CACHE_LINE // 8, np.int64)

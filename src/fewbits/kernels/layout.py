@@ -23,7 +23,7 @@ def _word_at(data: Array, position: int) -> int:
     """Eight bytes from `position`, as far as the flat array reaches."""
     if position + 8 <= len(data):
         return load_word(data, position)
-    word = 0
+    word: Any = 0
     for byte in range(len(data) - position):
         word |= np.int64(data[position + byte]) << 8 * byte
     return word

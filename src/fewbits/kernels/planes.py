@@ -266,7 +266,9 @@ def prefetch(_: Any, words: Value, position: Value) -> Any:
 @intrinsic
 def load_word(_: Any, data: Value, position: Value) -> Any:
     """Eight bytes of a uint8 array, at any alignment."""
-    return _operation(types.int64, (data, position), lambda *values: _load(*values, kind=_WORD))
+    return _operation(
+        types.int64, (data, position), lambda builder, data, at: _load(builder, data, at, 0, _WORD)
+    )
 
 
 @intrinsic
