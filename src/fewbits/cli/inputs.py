@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -68,8 +68,8 @@ class InputOptions:
     @property
     def for_reader(self) -> dict[str, Any]:
         """The options given, as keywords of `fewbits.io.read`."""
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(ReadOptions)}
-        return {name: value for name, value in values.items() if value is not None}
+        known = {field.name for field in dataclasses.fields(ReadOptions)}
+        return {name: value for name, value in vars(self).items() if name in known and value is not None}
 
     def extractor(self, sample: "Items") -> Any:
         """The unfitted extractor that the options ask for, or None. Text needs no asking."""
@@ -102,7 +102,7 @@ class InputOptions:
         frozen = extractor and extractor.fit(reading.first.inputs).freeze()
 
         def extracted() -> Iterator["Items"]:
-            for batch in reading.with_progress("Reading"):
+            for batch in reading.in_steps("Reading"):
                 yield dataclasses.replace(
                     batch, inputs=frozen.transform(batch.inputs) if frozen else batch.vectors
                 )
@@ -110,9 +110,10 @@ class InputOptions:
         return concatenate(list(extracted()))
 
 
-def takes_input(command: Callable[..., None]) -> Callable[..., None]:
+def takes_input(command: Callable[..., None], leave_out: Collection[str] = ()) -> Callable[..., None]:
     """Turn a command's keyword parameter ``inputs: InputOptions`` into one option for each field."""
-    shared = inspect.signature(InputOptions).parameters
+    fields = inspect.signature(InputOptions).parameters
+    shared = {name: parameter for name, parameter in fields.items() if name not in leave_out}
     own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "inputs"]
 
     @functools.wraps(command)

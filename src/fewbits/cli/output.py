@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -21,6 +21,19 @@ def printable(text: str) -> str:
 def print_note(text: str) -> None:
     """Tell the user something on standard error, where it does not mix with the results."""
     print(printable(text), file=sys.stderr)
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    """``"1 item"``, or ``"2,000 items"``."""
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    """Print a line for each fact that is not None."""
+    width = max(map(len, facts))
+    for name, fact in facts.items():
+        if fact is not None:
+            print(f"{name:{width}}  {f'{fact:,}' if type(fact) is int else _cell(fact)}")
 
 
 def print_json(value: Any) -> None:

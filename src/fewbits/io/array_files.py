@@ -1,6 +1,7 @@
 """Files of named arrays, opened without reading the data: npy, npz, fvecs and its kin, fbin."""
 
 import math
+import tokenize
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -77,7 +78,10 @@ def open_npz(path: Path) -> Iterator[Arrays]:
 
 def _npy_array(file: IO[bytes], n_bytes: int, path: Path | None = None) -> Stored:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, column_major, dtype = read_header(file)
+    try:
+        shape, column_major, dtype = read_header(file)
+    except (SyntaxError, TypeError, tokenize.TokenError):
+        raise ValueError("the header of an array in it is damaged") from None
     shape, start = shape or (1,), file.tell()
     if not dtype.hasobject:
         check_size(math.prod(shape) * max(1, dtype.itemsize) if min(shape) >= 0 else -1, n_bytes - start)

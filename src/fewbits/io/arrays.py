@@ -13,7 +13,7 @@ from fewbits.io import array_files
 from fewbits.io.array_files import Arrays, Stored
 from fewbits.io.formats import format_of, stem_of
 from fewbits.io.items import Items, Reading, RowLabels, batch_rows, generate_ids
-from fewbits.io.options import ID_NAMES, LABEL_NAMES, VECTOR_NAMES, ReadOptions, find_name, listing
+from fewbits.io.options import LABEL_NAMES, VECTOR_NAMES, ReadOptions, find_name, listing
 from fewbits.io.values import as_labels, as_text, composed
 
 _VECTOR_NAMES = ("X", *VECTOR_NAMES, "data", "fea", "images", "train")
@@ -55,8 +55,8 @@ class _Layout:
             name, self._stem = "test", f"{stem}-test"
         names.remove(name)
         companions = [
-            find_name(names, options.id_column, ID_NAMES),
-            find_name(names, options.label_column, ARRAY_LABEL_NAMES),
+            find_name(names, options.id_column, options.usual_names("id")),
+            find_name(names, options.label_column, [*options.usual_names("label"), *ARRAY_LABEL_NAMES]),
             find_name(names, None, ["is_test"]),
         ]
         inputs = arrays[name]

@@ -2,15 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Any
 
 import pyarrow as pa
 
 from fewbits.io.options import (
-    ID_NAMES,
-    LABEL_NAMES,
     TEXT_NAMES,
     VECTOR_NAMES,
     ReadOptions,
@@ -49,23 +48,43 @@ def choose_columns(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Colu
     if text and vectors:
         raise ValueError("pass either --text-column or --vector-columns, not both")
     free = [name for name in names if name not in {*named, text, *vectors}]
-    id_ = find_name(names if options.id_column else free, options.id_column, ID_NAMES)
-    label = find_name(names if options.label_column else free, options.label_column, LABEL_NAMES)
+    id_ = find_name(names if options.id_column else free, options.id_column, options.usual_names("id"))
+    label = find_name(
+        names if options.label_column else free, options.label_column, options.usual_names("label")
+    )
     free = [name for name in free if name not in (id_, label)]
     if not (text or vectors):
+        text, vectors = _as_before(free, options.like)
+    if not (text or vectors):
         vectors = _guess_vectors(sheet, free)
-        if len(vectors) < 2 and not (vectors and holds_lists(sheet.columns[vectors[0]])):
+        is_list = len(vectors) == 1 and holds_lists(sheet.columns[vectors[0]])
+        if options.like.get("text") or (len(vectors) < 2 and not is_list):
             text, vectors = find_name(free, None, TEXT_NAMES), []
         if not (text or vectors):
             raise ValueError(
-                f"found no vectors among the columns {listing(names)}; pass --text-column or "
+                f"found neither vectors nor text among the columns {listing(names)}; pass --text-column or "
                 "--vector-columns, or --delimiter or --skip-rows if those are not the columns"
             )
         used = {text, *vectors}
-        if unused := [name for name in free if name not in used and not fold(name).startswith("unnamed:")]:
-            source = f"text from {text!r}" if text else f"vectors from {listing(vectors, 4)}"
-            notes.append(f"Took {source}, and left out {listing(unused)}.")
+        unused = [name for name in free if name not in used and not fold(name).startswith("unnamed:")]
+        if unused or (len(vectors) > 1 and _series(vectors) != vectors):
+            source = f"text from {text!r}" if text else f"vectors from {listing(vectors)}"
+            notes.append(f"Took {source}, and left out {listing(unused)}." if unused else f"Took {source}.")
     return Columns(id_, label, text, vectors)
+
+
+def _as_before(names: list[str], like: Mapping[str, Any]) -> tuple[str | None, list[str]]:
+    """The earlier file's text column or vector columns, if this file has them."""
+    by_key = {fold(name): name for name in names}
+    wanted = like.get("vectors", [])
+    missing = [name for name in wanted if fold(name) not in by_key]
+    if 0 < len(missing) < len(wanted):
+        raise ValueError(
+            f"it lacks {listing(missing)}, which the earlier vectors have; or pass --vector-columns"
+        )
+    text = by_key.get(fold(like["text"])) if like.get("text") else None
+    exact = set(names)
+    return text, [] if missing else [name if name in exact else by_key[fold(name)] for name in wanted]
 
 
 def _match(names: list[str], patterns: list[str], taken: set[str | None]) -> list[str]:

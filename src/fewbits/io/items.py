@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -79,14 +80,15 @@ class Items:
 class Reading:
     """An open file: its batches, how many rows to expect, and what was made of its columns.
 
-    `options` repeats the choices of columns as keywords of `read`. `notes` tells people of each guess.
+    Pass `columns` as `like` to read another file in the same way. `notes` tells people of each guess.
     """
 
     batches: Iterator[Items]
     n_rows: int | None = None
-    options: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     has_ids: bool = False
+    path: Path = field(default_factory=Path)
 
     def __iter__(self) -> Iterator[Items]:
         return self.batches
@@ -98,13 +100,13 @@ class Reading:
         self.batches = chain([batch], self.batches)
         return batch
 
-    def with_progress(self, description: str, show: bool = True) -> Iterator[Items]:
-        """The batches under a progress bar. Raw inputs come in small ones, since models are slow."""
-        with progress_bar(description, self.n_rows, show) as advance:
+    def in_steps(self, description: str | None, step: int = 1 << 16) -> Iterator[Items]:
+        """The batches, under a progress bar if it has a description. Raw inputs come in small ones."""
+        with progress_bar(description or "", self.n_rows, description is not None) as advance:
             for batch in self.batches:
-                step = len(batch) if batch.kind == "vectors" else _RAW_BATCH
-                for start in range(0, len(batch), step):
-                    yield (part := batch[start : start + step])
+                size = step if batch.kind == "vectors" else _RAW_BATCH
+                for start in range(0, len(batch), size):
+                    yield (part := batch[start : start + size])
                     advance(len(part))
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from fewbits.io.arrays import ARRAY_LABEL_NAMES, array_labels, class_names_of, open_arrays
 from fewbits.io.formats import TABLES, format_of
+from fewbits.io.headers import UNDIVIDED
 from fewbits.io.items import Items, RowLabels
-from fewbits.io.options import ID_NAMES, ReadOptions, find_name, fold, listing
-from fewbits.io.values import as_labels, composed
+from fewbits.io.options import ID_NAMES, ReadOptions, find_name, listing
+from fewbits.io.values import as_labels, as_tuple, composed
 
 _KEY_NAMES = (*ID_NAMES, "filename", "file name", "file", "image", "path")
 
@@ -34,20 +35,29 @@ class LabelFile:
                 break
             yield replace(batch, labels=self.labels[n_rows - len(batch) : n_rows])
         if n_rows != len(self.labels):
-            raise ValueError(f"it has {n_rows:,} rows, but {self.name} has labels for {len(self.labels):,}")
+            hint = "; if its first line is a heading, pass it as --label-column" * (
+                len(self.labels) == n_rows + 1
+            )
+            raise ValueError(
+                f"it has {n_rows:,} rows, but {self.name} has labels for {len(self.labels):,}{hint}"
+            )
 
     def _by_id(self, batches: Iterator[Items], ids: list[str]) -> Iterator[Items]:
         by_id: dict[str, list[str]] = {}
         for id_, labels in zip(ids, self.labels, strict=True):  # An id on several rows has several labels.
-            by_id.setdefault(composed(id_), []).extend([labels] if isinstance(labels, str) else labels or ())
+            by_id.setdefault(_key(id_), []).extend(as_tuple(labels))
         for batch in batches:
             found = []
             for id_, item in zip(batch.ids, batch.inputs, strict=True):
-                keys = _names_of_image(composed(id_)) if isinstance(item, Path) else [composed(id_)]
+                keys = _names_of_image(_key(id_)) if isinstance(item, Path) else [_key(id_)]
                 if (key := next((key for key in keys if key in by_id), None)) is None:
                     raise ValueError(f"{self.name} has no row for {id_!r}; a blank label there means none")
                 found.append(by_id[key])
             yield replace(batch, labels=as_labels(found, None))
+
+
+def _key(id_: str) -> str:
+    return composed(id_).replace("\\", "/").removeprefix("./")
 
 
 def _names_of_image(id_: str) -> list[str]:
@@ -79,15 +89,13 @@ def _read_table(path: Path, options: ReadOptions) -> LabelFile:
     own = ReadOptions(
         id_column=options.id_column, label_column=options.label_column, encoding=options.encoding
     )
-    first, sheets = read_sheets(path, replace(own, header=False), [])
-    known = {fold(name) for name in (options.label_column or "", *ARRAY_LABEL_NAMES) if name}
-    is_bare_list = first.delimiter and len(first.columns) == 1
-    if is_bare_list and fold(first.column("1")[0].as_py()) not in known:
-        own = ReadOptions()
-    else:
-        first, sheets = read_sheets(path, own, [])
-    names = list(first.columns)
+    first, sheets = read_sheets(path, own, [])
+    names = [name for name in first.columns if not name.startswith("Unnamed: ")]
     key = find_name(names, None, [own.id_column] if own.id_column else _KEY_NAMES)
+    is_named = key or own.label_column or find_name(names, None, ARRAY_LABEL_NAMES)
+    if first.delimiter and not is_named and (len(first.columns) == 1 or path.suffix.lower() == ".txt"):
+        bare = ReadOptions(header=False, delimiter=UNDIVIDED, encoding=options.encoding)
+        names, (first, sheets) = ["1"], read_sheets(path, bare, [])
     label = _choose([name for name in names if name != key], own)
     ids, labels = [], []
     for sheet in sheets:

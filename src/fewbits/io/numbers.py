@@ -1,5 +1,6 @@
 """Cells into vectors, with an error that names the row and column of the first bad one."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,8 @@ from fewbits.io.sheet import Sheet
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{group}'\pZ]\d{{3}})+([{mark}]\d*)?$"
-_COULD_BE_THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_DECIMAL = r"^[^a-zA-Z.,]*((\d\.[\d.]*)?,|(\d,[\d,]*)?\.)\d+([eE][-+]?\d+)?\s*$"
+_AMBIGUOUS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 # Makes the error for the cell at a place in a flat array.
 Blame = Callable[[int, str], ValueError]
@@ -84,12 +86,14 @@ class VectorReader:
         tidy = pc.utf8_trim_whitespace(cells)
         if not pc.all(pc.string_is_ascii(tidy)).as_py():
             tidy = pc.replace_substring(pc.utf8_normalize(tidy, "NFKC"), "\u2212", "-")
-        if self._mark_was_given:
-            grouped = pc.match_substring_regex(tidy, _GROUPED.format(group=group, mark=mark))
+        grouped = pc.match_substring_regex(tidy, _GROUPED.format(group=group, mark=mark))
+        if not self._mark_was_given:
+            grouped = pc.and_not(grouped, pc.match_substring_regex(tidy, _AMBIGUOUS))
+        if pc.any(grouped).as_py():
             tidy = pc.if_else(grouped, pc.replace_substring_regex(tidy, rf"[{group}'\pZ]", ""), tidy)
         valid = pc.match_substring_regex(tidy, _PLAIN.replace(r"\.", f"[{mark}]")).fill_null(False)
         if (place := pc.index(valid, False).as_py()) >= 0:
-            raise blame(place, _fault(cells[place].as_py(), suggest_decimal=not self._mark_was_given))
+            raise blame(place, _fault(cells[place].as_py()))
         return pc.replace_substring(tidy, ",", ".").cast(pa.float64())
 
 
@@ -97,21 +101,21 @@ def _find_mark(cells: pa.Array, delimiter: str | None, blame: Blame) -> str | No
     """The decimal mark that the cells prove, or None if they have no marks. ``1,234`` proves nothing."""
     if delimiter != ";" and not pc.any(pc.match_substring(cells, ",")).as_py():
         return "." if pc.any(pc.match_substring(cells, ".")).as_py() else None
-    marked = pc.match_substring_regex(cells, "[.,]")
-    proof = pc.and_not(marked, pc.match_substring_regex(cells, _COULD_BE_THOUSANDS))
+    ambiguous = pc.match_substring_regex(cells, _AMBIGUOUS)
+    proof = pc.and_not(pc.match_substring_regex(cells, _DECIMAL), ambiguous)
     if (place := pc.index(proof, True).as_py()) >= 0:
         cell = cells[place].as_py()
         return "," if cell.rfind(",") > cell.rfind(".") else "."
-    if (place := pc.index(marked, True).as_py()) >= 0:
-        fault = f"{cells[place].as_py()!r} could hold decimals or thousands; pass --decimal . or --decimal ,"
-        raise blame(place, fault)
+    if (place := pc.index(ambiguous, True).as_py()) >= 0:
+        raise blame(place, _fault(cells[place].as_py()))
     return None
 
 
-def _fault(cell: Any, suggest_decimal: bool = False) -> str:
+def _fault(cell: Any) -> str:
     if cell is None or not str(cell).strip():
         return "a number is missing"
-    fault = f"{str(cell)[:40]!r} is not a finite number"
-    if suggest_decimal and str(cell).strip(" +-")[:1].isdigit() and set(str(cell)) & set(".,' \xa0\u202f"):
-        return f"{fault}; to allow marks between thousands, pass --decimal . or --decimal ,"
-    return fault
+    if isinstance(cell, str) and re.match(_AMBIGUOUS, cell):
+        return f"{cell!r} could hold decimals or thousands; pass --decimal . or --decimal ,"
+    if isinstance(cell, str) and re.fullmatch(r"\s*[-+]?\d*[.,]\d+\s*", cell):
+        return f"{cell!r} has another decimal mark than the rest of the file"
+    return f"{str(cell)[:40]!r} is not a finite number"

@@ -2,8 +2,9 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 # The names that a column or array is taken by when no option names one, best first.
 ID_NAMES = ("id", "ids")
@@ -30,6 +31,8 @@ class ReadOptions:
         ``"train"`` or ``"test"``, for a file that marks its test rows.
     delimiter, decimal, encoding, skip_rows, header
         How a text table is written. Each is worked out from the file unless it is given.
+    like
+        The `Reading.columns` of an earlier file. They are used, in their order, where this file has them.
     """
 
     id_column: str | None = None
@@ -44,6 +47,7 @@ class ReadOptions:
     encoding: str | None = None
     skip_rows: int | None = None
     header: bool | None = None
+    like: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.split not in (None, "train", "test"):
@@ -56,6 +60,11 @@ class ReadOptions:
             raise ValueError(f"the delimiter must be one character or 'tab', got {self.delimiter!r}")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"the number of rows to skip must be at least 0, got {self.skip_rows}")
+
+    def usual_names(self, role: str) -> list[str]:
+        """The names to try for the ``"id"``, ``"label"`` or ``"text"`` column if no option names it."""
+        defaults = {"id": ID_NAMES, "label": LABEL_NAMES, "text": TEXT_NAMES}[role]
+        return [name for name in (self.like.get(role), *defaults) if name]
 
     @property
     def vector_patterns(self) -> list[str]:

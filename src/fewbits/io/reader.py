@@ -45,8 +45,16 @@ def read_batches(path: str | os.PathLike[str], **options: Any) -> Reading:
             batches = label_file.attach(batches, reading.has_ids)
         if settings.split:
             batches, reading.n_rows = _in_split(batches, settings.split), None
-    reading.batches = _named_batches(batches, path)
+    reading.batches, reading.path = _named_batches(batches, path), path
     return reading
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines of a text file that are not blank, without the space around them."""
+    from fewbits.io.text_files import open_text
+
+    with _naming(path), open_text(path, None, []) as file:
+        return [text for line in file if (text := line.strip())]
 
 
 def _open(path: Path, options: ReadOptions) -> Reading:

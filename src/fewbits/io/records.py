@@ -11,6 +11,7 @@ from fewbits.io import text_files
 from fewbits.io.items import batch_rows
 from fewbits.io.options import ReadOptions, fold
 from fewbits.io.sheet import Sheet
+from fewbits.io.values import as_text
 
 
 def read_parquet(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sheet]:
@@ -93,4 +94,5 @@ def _as_array(values: list[Any]) -> pa.Array:
 
 def _spell(value: Any) -> str | None:
     # Half of an emoji, as a cut-off message leaves it, is valid JSON but not valid text.
-    return None if value is None else str(value).encode(errors="replace").decode()
+    text = as_text(value) if isinstance(value, float) else value
+    return None if text is None else str(text).encode(errors="replace").decode()

@@ -1,7 +1,7 @@
 """A table of any format, as batches of items."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from fewbits.io.delimited import read_delimited
 from fewbits.io.formats import format_of, stem_of
 from fewbits.io.items import Items, Reading, generate_ids
 from fewbits.io.numbers import VectorReader
-from fewbits.io.options import LABEL_NAMES, ReadOptions, find_name
+from fewbits.io.options import ReadOptions, find_name
 from fewbits.io.records import read_json, read_parquet
 from fewbits.io.sheet import Sheet
 from fewbits.io.values import as_labels, as_text, composed
@@ -31,15 +31,10 @@ def read_table(path: Path, options: ReadOptions) -> Reading:
     notes: list[str] = []
     first, sheets = read_sheets(path, options, notes)
     columns = choose_columns(first, options, notes)
-    chosen = {
-        "id_column": columns.id,
-        "label_column": columns.label,
-        "text_column": columns.text,
-        "vector_columns": columns.vectors,
-    }
     batches = _batches(stem_of(path), sheets, columns, options)
-    used = {key: name for key, name in chosen.items() if name}
-    return Reading(batches, first.n_rows, used, notes, has_ids=bool(columns.id))
+    # Without a header, the names are places, which mean nothing in another file.
+    chosen = {} if next(iter(first.columns)) == "1" else asdict(columns)
+    return Reading(batches, first.n_rows, chosen, notes, has_ids=bool(columns.id))
 
 
 def _batches(name: str, sheets: Iterator[Sheet], columns: Columns, options: ReadOptions) -> Iterator[Items]:
@@ -53,7 +48,9 @@ def _batches(name: str, sheets: Iterator[Sheet], columns: Columns, options: Read
         new = [name for name in sheet.columns if name not in seen] if n_read else []
         seen.update(sheet.columns)
         if not columns.label:
-            columns = replace(columns, label=find_name(new, options.label_column, LABEL_NAMES))
+            columns = replace(
+                columns, label=find_name(new, options.label_column, options.usual_names("label"))
+            )
         cells = sheet.column(columns.label).to_pylist() if columns.label else None
         yield Items(ids, inputs, cells and as_labels(cells, options.label_separator))
         n_read += len(sheet)

@@ -9,7 +9,7 @@ from typing import TextIO
 import chardet
 
 # Allowed to name any code page, a detector misreads a third of short tables.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SAMPLE_BYTES = 1 << 23
 
 CHUNK_CHARACTERS = 1 << 23
@@ -24,7 +24,7 @@ def open_text(path: Path, encoding: str | None, notes: list[str]) -> Iterator[Te
             found = chardet.detect(
                 file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS
             )
-        encoding = found["encoding"] or "utf-8"
+        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")  # The rest may hold more.
         if not encoding.lower().startswith("utf"):
             notes.append(f"Read as {encoding}. If letters look wrong, pass --encoding.")
     try:

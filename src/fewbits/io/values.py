@@ -1,17 +1,22 @@
 """Ids and labels as text, whatever type a file keeps them in."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 from fewbits.io.items import RowLabels
 
+# How numpy.savetxt writes the label 3. Nobody types this.
+_SAVETXT = re.compile(r"-?\d\.\d{18}e\+\d\d")
+
 
 def as_text(value: Any) -> str | None:
     """One value without the space around it, or None if it is blank. The number 7.0 is ``"7"``."""
     if isinstance(value, bytes):
         value = value.decode()
-    elif isinstance(value, float):
+    elif isinstance(value, float) or (isinstance(value, str) and _SAVETXT.fullmatch(value)):
+        value = float(value)
         value = None if value != value else int(value) if value.is_integer() else value
     elif isinstance(value, list | dict):
         raise ValueError(f"expected one value, got {str(value)[:60]}")
@@ -30,6 +35,11 @@ def as_labels(values: Iterable[Any], separator: str | None) -> list[RowLabels]:
     return labels
 
 
+def as_tuple(labels: RowLabels) -> tuple[str, ...]:
+    """A row's labels, however many it has."""
+    return (labels,) if isinstance(labels, str) else labels or ()
+
+
 def _row_labels(texts: Iterable[str | None], separator: str | None) -> RowLabels:
     parts = (part for text in texts if text for part in (text.split(separator) if separator else [text]))
     names = tuple(dict.fromkeys(filter(None, (composed(part.strip()) for part in parts))))
@@ -37,5 +47,5 @@ def _row_labels(texts: Iterable[str | None], separator: str | None) -> RowLabels
 
 
 def composed(text: str) -> str:
-    """`text` with each accent joined to its letter: macOS stores them apart, and nobody can see it."""
-    return unicodedata.normalize("NFC", text)
+    """`text` without differences that nobody can see: accents stored apart, and no-break spaces."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")

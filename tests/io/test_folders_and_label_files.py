@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import fewbits as fb
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for name in ("cat/1.JPG", "cat/2020/2.png", "dog/3.webp", "loose.png", "dog/.hidden.png", ".cache/4.png"):
+        path = tmp_path / "photos" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8)).save(path)
+    for name in ("cat/notes.txt", "cat/._1.JPG", "dog/Thumbs.db"):
+        (tmp_path / "photos" / name).write_text("x")
+    (tmp_path / "photos/cat/loop").symlink_to(tmp_path / "photos")
+    return tmp_path / "photos"
+
+
+def test_a_subfolder_is_a_class_and_stray_files_are_skipped(photos):
+    items = fb.io.read(photos)
+    assert items.ids == ["photos/cat/1.JPG", "photos/cat/2020/2.png", "photos/dog/3.webp", "photos/loose.png"]
+    assert items.labels == ["cat", "cat", "dog", None]
+    assert items.inputs[0] == photos / "cat/1.JPG"
+    assert fb.io.read_batches(photos).notes == ["Skipped 1 file(s) that are not images: 'cat/notes.txt'."]
+    assert fb.io.read(photos / "loose.png").ids == ["loose.png"]
+
+
+def test_a_folder_without_images_says_what_it_holds(tmp_path):
+    (tmp_path / "IMG_1.HEIC").write_text("x")
+    with pytest.raises(ValueError, match=r"no images.*export them as JPEG"):
+        fb.io.read(tmp_path)
+
+
+def test_images_take_labels_by_file_name(photos, tmp_path):
+    table = "Filename;breed\ndog\\3.webp;pug\n1.JPG;manx\n2;rex\n2;old\nloose.png;\n"
+    (tmp_path / "breeds.csv").write_text(table)
+    assert fb.io.read(photos, labels=tmp_path / "breeds.csv").labels == ["manx", ("rex", "old"), "pug", None]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("y.txt", "007\n7\n1\n", {}),
+        ("y.csv", "Label\r\n007\r\n7\r\n1", {}),
+        ("y.csv", "kind\n007\n7\n1\n", {"label_column": "kind"}),
+        ("y.csv", ",0\n0,007\n1,7\n2,1\n", {}),
+        ("y.csv", "kind;note\n007;a\n7;b\n1;c\n", {"label_column": "kind"}),
+        ("y.csv", "id,label\nc,1\na,007\nz,9\nb,7\n", {}),
+        ("y.jsonl", '{"label": "007"}\n{"label": 7}\n{"label": 1.0}\n', {}),
+    ],
+)
+def test_labels_from_a_second_file(tmp_path, name, content, options):
+    np.savez(tmp_path / "x.npz", X=np.eye(3), ids=["a", "b", "c"], y=[0, 0, 0])
+    (tmp_path / name).write_text(content)
+    assert fb.io.read(tmp_path / "x.npz", labels=tmp_path / name, **options).labels == ["007", "7", "1"]
+
+
+def test_labels_from_an_array_and_from_lines_with_commas(tmp_path):
+    np.save(tmp_path / "x.npy", np.eye(2))
+    np.save(tmp_path / "y.npy", [[3.0], [-1.0]])
+    np.savetxt(tmp_path / "y.txt", [3, -1])
+    (tmp_path / "names.txt").write_text("tench, Tinca\ngoldfish, Carassius\n")
+    assert fb.io.read(tmp_path / "x.npy", labels=tmp_path / "y.npy").labels == ["3", "-1"]
+    assert fb.io.read(tmp_path / "x.npy", labels=tmp_path / "y.txt").labels == ["3", "-1"]
+    assert fb.io.read(tmp_path / "x.npy", labels=tmp_path / "names.txt").labels[0] == "tench, Tinca"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a\nb\n", "3 rows, but y.csv has labels for 2"),
+        ("a\nb\na\nb\n", "3 rows, but y.csv has labels for 4; if its first line is a heading"),
+        ("id,label\na,1\nb,2\n", "y.csv has no row for 'c'"),
+        ("p,q\na,1\nb,2\nc,3\n", "--label-column"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(tmp_path, content, message):
+    np.savez(tmp_path / "x.npz", X=np.eye(3), ids=["a", "b", "c"])
+    (tmp_path / "y.csv").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        fb.io.read(tmp_path / "x.npz", labels=tmp_path / "y.csv")
