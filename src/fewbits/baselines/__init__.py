@@ -1,0 +1,5 @@
+"""The published hashers that DSBOH is compared with, written from their mathematics."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .adapthash import AdaptHash as AdaptHash
+from .bsodh import BSODH as BSODH
+from .frosh import FROSH as FROSH
+from .hcoh import HCOH as HCOH
+from .hmoh import HMOH as HMOH
+from .itq import ITQ as ITQ
+from .lsh import LSH as LSH
+from .mihash import MIHash as MIHash
+from .okh import OKH as OKH
+from .osh import OSH as OSH
+from .sketchhash import SketchHash as SketchHash
+from .trigger import ReencodingTrigger as ReencodingTrigger
