@@ -4,7 +4,8 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from fewbits.experiments.report.content import Cell, Measure, Table, cell_text
+from fewbits.experiments.report.content import Measure, Table, cell_text
+from fewbits.io.spreadsheet import spreadsheet_text
 
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -26,20 +27,15 @@ _LATEX_ESCAPES = str.maketrans(
 def long_csv(tables: Iterable[Table]) -> str:
     """One line a measured cell, at full precision, as data frames and pivot tables want it."""
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["table", "row", "column", "value", "spread"])
     for table in tables:
         for row in table.rows:
             name = " / ".join(map(cell_text, row[: table.n_labels]))
             for heading, cell in list(zip(table.headings, row, strict=True))[table.n_labels :]:
                 values = (cell.mean, cell.spread) if isinstance(cell, Measure) else (cell, None)
-                writer.writerow(map(_inert, (table.title, name, heading, *values)))
+                writer.writerow(map(spreadsheet_text, (table.title, name, heading, *values)))
     return text.getvalue()
-
-
-def _inert(cell: Cell) -> Cell:
-    """Keep a spreadsheet from reading text as a formula."""
-    return "'" + cell if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def latex_table(table: Table) -> str:
