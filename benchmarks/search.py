@@ -82,10 +82,11 @@ def run_case(make: Callable[..., np.ndarray], n_rows: int, n_bits: int, options:
         ours, theirs = compare(work, index, peer, queries, n_threads)
         rows.append([work, n_threads, 1000 * ours, 1000 * theirs, f"{theirs / ours:.1f}x"])
     title = (
-        f"\n{n_rows:,} {make.__name__.replace('_', ' ')} of {n_bits} bits: built at "
+        f"{n_rows:,} {make.__name__.replace('_', ' ')} of {n_bits} bits: built at "
         f"{codes.nbytes / seconds / 1e6:,.0f} MB/s, held in {index.nbytes / codes.nbytes:.2f}x their bytes"
     )
     print_table(["work", "threads", "fewbits ms", "faiss ms", "ratio"], rows, title)
+    print()
 
 
 def main() -> None:

@@ -142,6 +142,8 @@ def _as_label(value: Any, row: int) -> Label | None:
 
 
 def _by_appearance(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+    if values.dtype.kind != "U" and values.size and values.min() >= 0 and values.max() < 1 << 16:
+        values = values.astype(np.uint16)  # NumPy sorts these in linear time.
     distinct, first, entries = np.unique(values, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return distinct[order].tolist(), np.argsort(order)[entries]

@@ -19,8 +19,8 @@ _CACHE_LINE = 64
 class SlicedCodes(NamedTuple):
     """The first `n_rows` codes of `blocks`. Appending gives a new value, and this one stays valid.
 
-    `masks` (uint8, one or two rows) are the sets of bits over which distances can be measured. Blocks that are
-    `borrowed` belong to another index, and are copied before they are written.
+    `masks` (uint8, one or two rows) are the sets of bits over which distances can be measured. Blocks that
+    are `borrowed` belong to another index, and are copied before they are written.
     """
 
     masks: NDArray[np.uint8]

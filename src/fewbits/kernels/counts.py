@@ -17,9 +17,19 @@ _COPIES = 4  # Learned codes tie heavily, and one histogram would wait on its ow
 
 @kernel
 def count_code_ones(blocks: Array, n_bytes: int, depth: int, ones: Array) -> None:
-    """Fill `ones` (int32, shape (n_blocks, LANES)) with each stored code's number of ones."""
+    """Fill `ones` (shape (n_blocks, LANES)) with each stored code's number of ones."""
+    scratch = np.empty(SCRATCH_WORDS, np.int64)
     for block in range(len(ones)):
-        read_ones(ones[block], blocks, block, 8 * n_bytes, depth, 8 * n_bytes)
+        read_ones(ones[block], blocks, block, 8 * n_bytes, depth, 8 * n_bytes, scratch)
+
+
+@inner_loop
+def _measure(blocks: Array, ones: Array, picks: Array, distances: Array, scratch: Array) -> None:
+    for block in range(len(ones)):
+        lanes, block_ones = distances[block * LANES :], ones[block]
+        for lane in range(LANES):
+            lanes[lane] = block_ones[lane] + len(picks)
+        add_picked(lanes, blocks, block, picks, np.int64(-2), scratch)
 
 
 @inner_loop
@@ -27,7 +37,7 @@ def _tally(distances: Array, copies: Array) -> None:
     n_whole = len(distances) // _COPIES
     for group in range(np.uint64(n_whole)):
         for copy in range(np.uint64(_COPIES)):
-            copies[np.uint32(distances[group * np.uint64(_COPIES) + copy]) * np.uint64(_COPIES) + copy] += 1
+            copies[distances[group * np.uint64(_COPIES) + copy] * np.uint64(_COPIES) + copy] += 1
     for row in range(n_whole * _COPIES, len(distances)):
         copies[distances[row] * _COPIES] += 1
 
@@ -38,7 +48,7 @@ def _score_in_order(
 ) -> None:
     """Walk the items with ties in row order. `ranks` and `hits` count those nearer than each distance."""
     for row in range(len(distances)):
-        distance = np.uint32(distances[row])
+        distance = distances[row]
         rank = ranks[distance] = ranks[distance] + 1
         if marks[row] == mark:
             hits[distance] += 1
@@ -78,26 +88,28 @@ def count_distances(
     n_distances = totals.shape[1]
     mask, picks = np.full(codes.shape[1], 255, np.uint8), np.empty(n_distances, np.uint32)
     scratch = np.empty(SCRATCH_WORDS, np.int64)
-    distances, marks = np.empty(len(ones) * LANES, np.int32), np.zeros(n_rows, np.int32)
+    distances, marks = np.empty(ones.size, ones.dtype), np.zeros(n_rows, np.int32)
     copies = np.empty(n_distances * _COPIES, np.uint32)
     ranks, hits = np.zeros(n_distances, np.int64), np.zeros(n_distances, np.int64)
     for number in range(len(codes)):
         n_picks = pick_planes(codes[number], mask, np.int64(0), picks, np.int64(0))
-        for block in range(len(ones)):
-            lanes = distances[block * LANES : (block + 1) * LANES]
-            for lane in range(LANES):
-                lanes[lane] = ones[block, lane] + n_picks
-            add_picked(lanes, blocks, block, picks[:n_picks], np.int64(-2), scratch)
+        _measure(blocks, ones, picks[:n_picks], distances, scratch)
         copies[:] = 0
         _tally(distances[:n_rows], copies)
         for i in range(len(copies)):
             totals[number, i // _COPIES] += copies[i]
 
         mark, found = number + 1, relevant[number]
-        for label in classes[class_offsets[number] : class_offsets[number + 1]]:
-            for row in members[member_offsets[label] : member_offsets[label + 1]]:
-                found[np.uint32(distances[row])] += marks[row] != mark  # Once, however many labels it shares.
-                marks[row] = mark
+        shared = classes[class_offsets[number] : class_offsets[number + 1]]
+        for label in shared:
+            rows = members[member_offsets[label] : member_offsets[label + 1]]
+            if len(shared) == 1 and not k:
+                for row in rows:
+                    found[distances[row]] += 1
+            else:
+                for row in rows:
+                    found[distances[row]] += marks[row] != mark  # Once, however many labels it shares.
+                    marks[row] = mark
 
         if k:
             ranks[0] = hits[0] = 0

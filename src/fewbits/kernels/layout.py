@@ -11,11 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.kernels.jit import inner_loop, kernel
-from fewbits.kernels.planes import LANES, WORDS, blend_plane, count_ones, exchange_bits, load_word, lowest_one
+from fewbits.kernels.planes import (
+    LANES,
+    WORDS,
+    blend_plane,
+    count_ones,
+    load_word,
+    lowest_one,
+    transpose_square,
+)
 
 Array = NDArray[Any]
-
-_LOW_HALVES = tuple(sum(1 << bit for bit in range(64) if not bit & 1 << step) for step in range(6))
 
 
 @inner_loop(forceinline=True)
@@ -32,11 +38,7 @@ def _word_at(data: Array, position: int) -> int:
 @inner_loop
 def _write_planes(square: Array, blocks: Array, position: int, n_planes: int, kept: Array) -> None:
     """Transpose the 64 x 64 bit matrices in the columns of `square`, and store the first rows as planes."""
-    for step in range(6):
-        shift = 1 << step
-        for pair in range(32):
-            row = pair + (pair & -shift)
-            exchange_bits(square, row * WORDS, (row + shift) * WORDS, shift, _LOW_HALVES[step])
+    transpose_square(square)
     for plane in range(n_planes):
         # The earlier lanes never change, even for a moment, so a search may run meanwhile.
         blend_plane(blocks, position + plane * WORDS, square, plane * WORDS, kept)

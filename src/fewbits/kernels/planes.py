@@ -194,46 +194,75 @@ def mark_at_least(_: Any, counter: Value, bound: Value, invert: Value, marks: Va
     return _operation(types.int64, (counter, bound, invert, marks), emit)
 
 
-@intrinsic
-def add_to_lanes(
-    _: Any, numbers: Value, words: Value, position: Value, n_planes: Value, weight: Value
-) -> Any:
-    """Add `weight` times the numbers in up to 8 stored planes to the LANES int32 of `numbers`."""
-
-    def emit(
-        builder: Any, numbers: Value, words: Value, position: Value, n_planes: Value, weight: Value
-    ) -> None:
-        as_bytes, as_ints = ir.VectorType(_BYTE, 64), ir.VectorType(_INT, 64)
-        weights = _repeat(builder, builder.trunc(weight, _INT), 64)
-        with cgutils.for_range(builder, _WORD(WORDS)) as word:
-            total = cgutils.alloca_once_value(builder, ir.Constant(as_bytes, None))
-            top = builder.add(builder.add(position, word.index), builder.mul(n_planes, _WORD(WORDS)))
-            with cgutils.for_range(builder, n_planes) as level:
-                bits = _load(
-                    builder, words, builder.sub(top, builder.mul(level.index, _WORD(WORDS))), -WORDS, _WORD
-                )
-                minus_bits = builder.sext(builder.bitcast(bits, ir.VectorType(_BIT, 64)), as_bytes)
-                so_far = builder.load(total)
-                builder.store(builder.sub(builder.add(so_far, so_far), minus_bits), total)
-            target = _address(builder, numbers, builder.mul(word.index, _WORD(64)), kind=as_ints)
-            weighted = builder.mul(builder.zext(builder.load(total), as_ints), weights)
-            builder.store(builder.add(builder.load(target, align=4), weighted), target, align=4)
-
-    return _operation(types.void, (numbers, words, position, n_planes, weight), emit)
+def _transpose(builder: Any, planes: list[Value], steps: range) -> None:
+    """For each step, swap that bit of a plane's number with the same bit of a lane's place in its word."""
+    for step in steps:
+        distance = 1 << step - steps.start
+        shift = ir.Constant(_VECTOR, [1 << step] * WORDS)
+        mask = ir.Constant(_VECTOR, [sum(1 << bit for bit in range(64) if not bit >> step & 1)] * WORDS)
+        for first in (number for number in range(len(planes)) if not number & distance):
+            upper, lower = planes[first], planes[first + distance]
+            differ = builder.and_(builder.xor(builder.lshr(upper, shift), lower), mask)
+            planes[first] = builder.xor(upper, builder.shl(differ, shift))
+            planes[first + distance] = builder.xor(lower, differ)
 
 
 @intrinsic
-def exchange_bits(_: Any, words: Value, high: Value, low: Value, shift: Value, mask: Value) -> Any:
-    """Swap the bits under `mask` in each word of the plane at `low` with those `shift` higher at `high`."""
+def transpose_square(_: Any, square: Value) -> Any:
+    """Transpose, in place, the 64 x 64 bit matrix in each column of `square`, of shape (64, WORDS)."""
 
-    def emit(builder: Any, words: Value, high: Value, low: Value, shift: Value, mask: Value) -> None:
-        upper, lower = _load(builder, words, high), _load(builder, words, low)
-        shift, mask = _repeat(builder, shift, WORDS), _repeat(builder, mask, WORDS)
-        differ = builder.and_(builder.xor(builder.lshr(upper, shift), lower), mask)
-        _store(builder, builder.xor(upper, builder.shl(differ, shift)), words, high)
-        _store(builder, builder.xor(lower, differ), words, low)
+    def emit(builder: Any, square: Value) -> None:
+        for steps, stride, leap in ((range(3), 1, 8), (range(3, 6), 8, 1)):
+            with cgutils.for_range(builder, _WORD(8)) as group:
+                position = builder.mul(group.index, _WORD(leap * WORDS))
+                planes = [_load(builder, square, position, row * stride * WORDS) for row in range(8)]
+                _transpose(builder, planes, steps)
+                for row, plane in enumerate(planes):
+                    _store(builder, plane, square, position, row * stride * WORDS)
 
-    return _operation(types.void, (words, high, low, shift, mask), emit)
+    return _operation(types.void, (square,), emit)
+
+
+@intrinsic
+def spread_to_bytes(_: Any, words: Value, position: Value, n_planes: Value, numbers: Value) -> Any:
+    """Write the numbers in up to 8 stored planes to the first LANES bytes of `numbers`."""
+
+    def emit(builder: Any, words: Value, position: Value, n_planes: Value, numbers: Value) -> None:
+        planes = []
+        for level in range(8):
+            stored = builder.icmp_signed("<", _WORD(level), n_planes)
+            place = builder.add(position, builder.select(stored, _WORD(level * WORDS), _WORD(0)))
+            planes.append(builder.select(stored, _load(builder, words, place), _ZERO))
+        _transpose(builder, planes, range(3))  # Byte j of plane i now has the number of lane 8 * j + i.
+        count = LANES // 8
+        for size in (8, 16, 32):
+            kind = ir.VectorType(ir.IntType(size), count)
+            woven = ir.Constant(
+                ir.VectorType(_INT, 2 * count), [i // 2 + i % 2 * count for i in range(2 * count)]
+            )
+            parts = [builder.bitcast(plane, kind) for plane in planes]
+            planes = [builder.shuffle_vector(*parts[i : i + 2], woven) for i in range(0, len(parts), 2)]
+        _store(builder, planes[0], numbers, _WORD(0))
+
+    return _operation(types.void, (words, position, n_planes, numbers), emit)
+
+
+@intrinsic
+def add_bytes(_: Any, numbers: Value, data: Value, weight: Value) -> Any:
+    """Add `weight` times the first LANES bytes of `data` to `numbers`, modulo the range of its type."""
+    number = ir.IntType(numbers.dtype.bitwidth)
+    as_bytes, as_numbers = ir.VectorType(_BYTE, 32), ir.VectorType(number, 32)
+
+    def emit(builder: Any, numbers: Value, data: Value, weight: Value) -> None:
+        weights, start = _repeat(builder, builder.trunc(weight, number), 32), _WORD(0)
+        for lane in range(0, LANES, 32):
+            values = builder.zext(_load(builder, data, start, lane // 8, as_bytes), as_numbers)
+            total = builder.add(
+                _load(builder, numbers, start, lane, as_numbers), builder.mul(values, weights)
+            )
+            _store(builder, total, numbers, start, lane)
+
+    return _operation(types.void, (numbers, data, weight), emit)
 
 
 @intrinsic

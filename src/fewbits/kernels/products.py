@@ -2,42 +2,55 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.kernels.jit import inner_loop
-from fewbits.kernels.planes import LANES, WORDS, add_to_lanes, add_twice, load_counter, store_counter
+from fewbits.kernels.planes import (
+    LANES,
+    WORDS,
+    add_bytes,
+    add_twice,
+    load_counter,
+    spread_to_bytes,
+    store_counter,
+)
 
 Array = NDArray[Any]
 
 _COUNTER = (0,) * 12
 _MAX_PICKS = 2032  # Whole rounds of the adder tree, and twice their sum fits the counter.
-SCRATCH_WORDS = len(_COUNTER) * WORDS
+SCRATCH_WORDS = (8 + len(_COUNTER)) * WORDS  # A byte for each lane, and then a counter.
+_COUNTER_AT = 8 * WORDS
 
 
 @inner_loop(forceinline=True)
-def _add_counter(numbers: Array, words: Array, position: int, n_planes: int, weight: int) -> None:
+def _add_counter(
+    numbers: Array, words: Array, position: int, n_planes: int, weight: int, scratch: Array
+) -> None:
     for level in range(0, n_planes, 8):
-        add_to_lanes(numbers, words, position + level * WORDS, min(8, n_planes - level), weight << level)
+        spread_to_bytes(words, position + level * WORDS, n_planes - level, scratch)
+        add_bytes(numbers, scratch, weight << level)
 
 
-@inner_loop
+@inner_loop(forceinline=True)
 def add_picked(numbers: Array, blocks: Array, block: int, picks: Array, weight: int, scratch: Array) -> None:
-    """Add to `numbers` (int32, LANES) `weight` times each code's ones among the picked planes."""
+    """Add to `numbers` (LANES integers) `weight` times each code's ones among the picked planes."""
     position = block * blocks.shape[1] * WORDS
     for start in range(0, len(picks), _MAX_PICKS):
         stop = min(start + _MAX_PICKS, len(picks))
         counter = load_counter(scratch, 0, _COUNTER, 12)
-        store_counter(scratch, 0, add_twice(counter, blocks, position, picks, start, stop))
+        store_counter(scratch, _COUNTER_AT, add_twice(counter, blocks, position, picks, start, stop))
         n_planes = 1
         while (stop - start) >> n_planes:
             n_planes += 1
-        _add_counter(numbers, scratch, WORDS, n_planes, weight)
+        _add_counter(numbers, scratch, _COUNTER_AT + WORDS, n_planes, weight, scratch)
 
 
 @inner_loop
-def read_ones(numbers: Array, blocks: Array, block: int, zeros_plane: int, depth: int, n_bits: int) -> None:
-    """Set `numbers` (int32, LANES) to each code's ones, from the stored counter of its zeros."""
+def read_ones(
+    numbers: Array, blocks: Array, block: int, zeros_plane: int, depth: int, n_bits: int, scratch: Array
+) -> None:
+    """Set `numbers` (LANES integers) to each code's ones, from the stored counter of its zeros."""
     for lane in range(LANES):
-        numbers[lane] = np.int32(n_bits)
-    _add_counter(numbers, blocks, (block * blocks.shape[1] + zeros_plane) * WORDS, depth, -1)
+        numbers[lane] = n_bits
+    _add_counter(numbers, blocks, (block * blocks.shape[1] + zeros_plane) * WORDS, depth, -1, scratch)

@@ -107,7 +107,7 @@ def find_similar(
     for block in range(first_block, -(-n_rows // LANES)):
         first_row = block * LANES
         n_lanes = min(LANES, n_rows - first_row)
-        read_ones(ones, blocks, block, zeros_plane, depth, n_bits)
+        read_ones(ones, blocks, block, zeros_plane, depth, n_bits, scratch)
         signed_sums = ternary and measure == PEARSON
         for lane in range(LANES):
             terms[lane] = -ones[lane] if signed_sums else ones[lane]

@@ -54,11 +54,14 @@ class RetrievalTask:
         item_labels = parse_labels(labels, len(items))
         self._query_labels = parse_labels(query_labels, len(queries), item_labels.names)
 
-        self._members = item_labels.rows[np.argsort(item_labels.classes)].astype(np.uint32)
+        classes = item_labels.classes.astype(np.min_scalar_type(len(item_labels.names)))  # For a radix sort.
+        self._members = item_labels.rows[np.argsort(classes, kind="stable")].astype(np.uint32)
         sizes = np.bincount(item_labels.classes, minlength=len(self._query_labels.names))
         self._member_offsets = np.append(0, np.cumsum(sizes))
         sliced = SlicedCodes.empty(np.full((1, n_bytes), 255, np.uint8)).append(items.reshape(-1, n_bytes))
-        self._blocks, self._ones = sliced.blocks, np.empty((len(sliced.blocks), LANES), np.int32)
+        # The narrowest type keeps a query's distances in cache.
+        self._ones = np.empty((len(sliced.blocks), LANES), np.min_scalar_type(8 * n_bytes))
+        self._blocks = sliced.blocks
         count_code_ones(self._blocks, n_bytes, sliced.depth, self._ones)
 
     def tiles(self, n_threads: int, n_early: int = 0) -> list[slice]:
