@@ -1,0 +1,55 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def whole_file(path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch path beside `path`. If the block succeeds, that file durably takes the name `path`."""
+    path = path.resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    if not overwrite and path.exists():
+        raise FileExistsError(f"{path} already exists")
+    scratch = path.with_name(f".fewbits-{secrets.token_hex(8)}.partial")
+    try:
+        scratch.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+        yield scratch
+        _sync(scratch, os.O_RDWR)
+        if overwrite:
+            with suppress(FileNotFoundError):
+                scratch.chmod(path.stat().st_mode)
+            scratch.replace(path)
+        else:
+            _rename_exclusively(scratch, path)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+    with suppress(OSError):  # Windows cannot open a folder.
+        _sync(path.parent, os.O_RDONLY)
+
+
+def _rename_exclusively(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except FileExistsError:
+        raise
+    except OSError:  # This file system has no hard links, so claim the name first.
+        target.touch(exist_ok=False)
+        source.replace(target)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
