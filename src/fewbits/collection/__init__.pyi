@@ -1,0 +1,13 @@
+from .collection import Collection as Collection
+from .contact_sheet import write_contact_sheet as write_contact_sheet
+from .database import DamagedFileError as DamagedFileError
+from .exports import export as export
+from .files import add_file as add_file
+from .files import read_for as read_for
+from .results import Added as Added
+from .results import Answers as Answers
+from .results import Audit as Audit
+from .results import Hits as Hits
+from .results import Info as Info
+from .results import Items as Items
+from .results import UnknownIdError as UnknownIdError

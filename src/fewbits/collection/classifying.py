@@ -1,0 +1,142 @@
+"""kNEC on what the labels taught, and the threshold for answering "unknown".
+
+The candidates are the nearest codes over all bits. Their similarity to the query is the cosine plus a share
+of the agreement of the label bits. The score that can reject an answer is the cosine alone: label bits pull
+an item of an unknown class towards some known one, and they flatter the items that they were learned from.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits.codes import Codes
+from fewbits.collection.database import Database
+from fewbits.collection.reading import read_vectors
+from fewbits.collection.results import Answers
+from fewbits.collection.searching import as_unit, check_width
+from fewbits.collection.snapshot import Snapshot
+from fewbits.collection.store import Head
+from fewbits.frozen import Rows
+from fewbits.kernels.vote import best_classes
+from fewbits.validation import row_blocks
+
+_LABEL_WEIGHT = 0.15
+_CANDIDATES_PER_NEIGHBOUR = 24
+_MIN_CANDIDATES = 120
+_CALIBRATION_ROWS = 2000
+_CALIBRATION_VALUES = 1 << 24
+_CALIBRATION_DRIFT = 0.02
+
+
+def classify(
+    snapshot: Snapshot, queries: NDArray[Any], n_neighbors: int, threshold: float | None, n_threads: int
+) -> Answers:
+    queries = check_width(queries, snapshot.head)
+    winners, scores = _vote(snapshot, queries, snapshot.encoder.encode(queries), None, n_neighbors, n_threads)
+    names: list[Any] = [*snapshot.roster.set_labels.names, None]
+    if threshold is not None:
+        winners[scores < threshold] = -1
+    return Answers([names[number] for number in winners.tolist()], scores, threshold)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The sorted scores of a sample of the items, each classified by all the others."""
+
+    head: Head
+    n_neighbors: int
+    scores: Rows
+
+    @classmethod
+    def measure(
+        cls, database: Database, snapshot: Snapshot, n_neighbors: int, n_threads: int
+    ) -> "Calibration":
+        # The only item of a class would be scored as a stranger.
+        roster, labels = snapshot.roster, snapshot.roster.set_labels
+        has_company = np.zeros(roster.n_sets, bool)
+        has_company[labels.rows[roster.class_sizes[labels.classes] > 1]] = True
+        rows = np.flatnonzero(roster.alive & has_company[roster.set_numbers])
+        if not len(rows):
+            raise ValueError(
+                "reject needs a label with two items or more, to learn how close known items lie"
+            )
+        size = min(len(rows), _CALIBRATION_ROWS, max(200, _CALIBRATION_VALUES // snapshot.head.n_features))
+        rows = np.random.default_rng(0).choice(rows, size, replace=False)
+        vectors = read_vectors(database, snapshot.head, rows) if snapshot.head.keep_vectors else None
+        _, scores = _vote(snapshot, vectors, snapshot.index.codes(rows), rows, n_neighbors, n_threads)
+        return cls(snapshot.head, n_neighbors, np.sort(scores))
+
+    def suits(self, head: Head, n_neighbors: int) -> bool:
+        """Whether the collection has changed too little since to be worth measuring again."""
+        n_changes = abs(head.n_rows - self.head.n_rows) + abs(head.n_deleted - self.head.n_deleted)
+        same_encoder = head.streams["encoder"] == self.head.streams["encoder"]
+        return (
+            n_neighbors == self.n_neighbors
+            and same_encoder
+            and n_changes <= _CALIBRATION_DRIFT * head.n_items
+        )
+
+    def threshold(self, reject: float) -> float:
+        """The score that a share `reject` of new items of known classes would fall below."""
+        scores, place = self.scores, int(reject * (len(self.scores) + 1))
+        if place:
+            return float(scores[place - 1])
+        # The sample is too small to reach that far, so extend its lower tail as a normal one.
+        return min(float(scores[0]), float(scores.mean() + scores.std() * NormalDist().inv_cdf(reject)))
+
+
+def _vote(
+    snapshot: Snapshot,
+    vectors: NDArray[Any] | None,
+    codes: Codes,
+    own_rows: NDArray[np.int64] | None,
+    n_neighbors: int,
+    n_threads: int,
+) -> tuple[NDArray[np.int64], Rows]:
+    """Each query's class number and score. Queries that are the items `own_rows` do not meet themselves."""
+    roster, labels = snapshot.roster, snapshot.roster.set_labels
+    n_candidates = max(_MIN_CANDIDATES, _CANDIDATES_PER_NEIGHBOUR * n_neighbors) + (own_rows is not None)
+    own_sets = np.full(len(codes), -1) if own_rows is None else roster.set_numbers[own_rows].astype(np.int64)
+    winners, scores = np.full(len(codes), -1), np.full(len(codes), -1, np.float32)
+    for part in row_blocks(len(codes), n_candidates * max(8, codes.shape[-1] // 8)):
+        distances, rows = snapshot.index.search(
+            codes[part], n_candidates, allow=roster.labelled, n_threads=n_threads
+        )
+        label_agreement, closeness, similarities = _agreements(snapshot, codes[part], rows, distances)
+        if vectors is not None and snapshot.head.keep_vectors:
+            closeness = snapshot.cache.cosines(snapshot.head, as_unit(vectors[part]), rows, n_threads)
+            similarities = closeness + np.float32(_LABEL_WEIGHT) * label_agreement
+        if own_rows is None:
+            order = np.argsort(-similarities, kind="stable")
+        else:
+            order = np.argsort(np.where(rows == own_rows[part, None], np.inf, -similarities), kind="stable")[
+                :, :-1
+            ]
+        ranked = [
+            np.take_along_axis(each, order, 1) for each in (similarities, closeness, roster.set_numbers[rows])
+        ]
+        classes = labels.offsets, labels.classes, roster.class_sizes
+        best_classes(*ranked, own_sets[part], *classes, n_neighbors, winners[part], scores[part])
+    return winners, scores
+
+
+def _agreements(
+    snapshot: Snapshot, codes: Codes, rows: NDArray[np.int64], distances: NDArray[np.int32]
+) -> tuple[Rows, Rows, Rows]:
+    """How far the codes agree, from -1 to 1, in their label bits, their geometry bits and all their bits."""
+    index = snapshot.index
+
+    def agreement(differing: NDArray[Any], n_bits: int) -> Rows:
+        return (1 - differing * ((2 if index.kind == "binary" else 1) / n_bits)).astype(np.float32)
+
+    overall = agreement(distances, index.n_bits)
+    if not index.prefix_bits:
+        return overall * (snapshot.encoder.label_bits > 0), overall, overall
+    mask = np.packbits(np.ones(index.prefix_bits, bool))
+    differing = (index.codes(rows)[..., : len(mask)] ^ codes[:, None, ..., : len(mask)]) & mask
+    in_labels = np.bitwise_count(differing).reshape(*rows.shape, -1).sum(axis=-1, dtype=np.int32)
+    n_geometry = index.n_bits - index.prefix_bits
+    return agreement(in_labels, index.prefix_bits), agreement(distances - in_labels, n_geometry), overall
