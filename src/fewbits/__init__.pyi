@@ -1,5 +1,6 @@
 from . import baselines as baselines
 from . import codes as codes
+from . import collection as collection
 from . import experiments as experiments
 from . import features as features
 from . import io as io
