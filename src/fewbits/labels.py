@@ -55,6 +55,11 @@ class Labels:
             )
         return self.classes
 
+    def as_text(self) -> "Labels":
+        """The labels as stored files keep them: as strings, so 7 and "7" become one."""
+        text = Labels(tuple(map(str, self.names)), self.offsets, self.classes)
+        return text if len(set(text.names)) == len(text.names) else parse_labels(text.tuples(), len(self))
+
     def tuples(self) -> list[tuple[Label, ...]]:
         """The labels of each row."""
         names = [self.names[number] for number in self.classes.tolist()]
@@ -75,6 +80,12 @@ def parse_labels(y: Any, n_rows: int, known: Sequence[Label] = ()) -> Labels:
     numbers = dict(zip(known, range(len(known)), strict=True))
     renumbered = np.array([numbers.setdefault(label, len(numbers)) for label in distinct], dtype=np.int64)
     return Labels(tuple(numbers), _offsets(counts), renumbered[entries])
+
+
+def parse_filter(labels: Any) -> set[str]:
+    """One label or several, as the strings that stored files keep."""
+    several = isinstance(labels, Iterable) and not isinstance(labels, str | bytes)
+    return set(map(str, parse_labels([list(labels) if several else labels], 1).names))
 
 
 _Split = tuple[NDArray[Any], list[Label], NDArray[Any]]

@@ -37,12 +37,13 @@ def merge_ragged(parts: Sequence[RaggedHits], k: int) -> RaggedHits:
     return RaggedHits(np.append(0, np.cumsum(np.minimum(totals, k))), distances[order], rows[order])
 
 
-def merge_ranked(
-    parts: Sequence[tuple[NDArray[Any], NDArray[np.int64]]], k: int
-) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """The `k` least distances along the last axis, and their rows. Ties keep the order of the parts."""
+def merge_ranked(parts: Sequence[tuple[NDArray[Any], ...]], k: int) -> tuple[NDArray[Any], ...]:
+    """The `k` least distances along the last axis. Ties keep the order of the parts.
+
+    A part is an array of distances, and then any arrays of the same shape that go with them, such as rows.
+    """
     if len(parts) == 1:
         return parts[0]
-    distances, rows = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
-    order = np.argsort(distances, axis=-1, kind="stable")[..., :k]
-    return np.take_along_axis(distances, order, -1), np.take_along_axis(rows, order, -1)
+    joined = [np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)]
+    order = np.argsort(joined[0], axis=-1, kind="stable")[..., :k]
+    return tuple(np.take_along_axis(array, order, -1) for array in joined)
