@@ -11,6 +11,9 @@ Array = NDArray[Any]
 
 BOTH, POSITIVE, NEGATIVE = 0, 1, -1
 
+_LARGEST_KEY = 0x7FFFFFFF
+_FIRST_STRIDE = 1 << 21  # A quarter of an octave.
+
 
 @kernel
 def scatter(rows: Array, columns: Array, signs: Array, out: Array) -> None:
@@ -42,24 +45,34 @@ def _count_above(keys: Array, bound: np.int32) -> np.int32:
 
 
 @kernel
-def _cut(keys: Array, count: int) -> tuple[int, int]:
+def _cut(keys: Array, count: int, guess: int) -> tuple[int, int]:
     """The `count` largest positive keys are those above a bound, and so many that equal it.
 
-    Bisection takes about 20 passes, but they are branch-free vector counts over a row that is in the cache.
+    Each probe is a branch-free vector count over a row that is in the cache. Probes step outward from `guess`
+    until they enclose the bound, then interpolate; every third one bisects, which limits the worst case.
     """
-    if _count_above(keys, np.int32(0)) <= count:
+    above_low = _count_above(keys, np.int32(0))
+    if above_low <= count:
         return 0, 0
-    low, high, above_high = 0, 0x7FFFFFFF, 0
+    low, high, above_high = 0, _LARGEST_KEY, np.int32(0)
+    probe, stride, n_probes = guess, _FIRST_STRIDE, 0
     while high - low > 1:
-        middle = (low + high) // 2
-        above = _count_above(keys, np.int32(middle))
+        probe = min(max(probe, low + 1), high - 1)
+        above = _count_above(keys, np.int32(probe))
         if above == count:
-            return middle, 0
+            return probe, 0
         if above > count:
-            low = middle
+            low, above_low = probe, above
         else:
-            high, above_high = middle, above
-    return high, count - above_high
+            high, above_high = probe, above
+        n_probes += 1
+        if (low == 0 or high == _LARGEST_KEY) and stride < high - low:
+            probe, stride = probe + (stride if above > count else -stride), 4 * stride
+        elif n_probes % 3:
+            probe = low + int((high - low) * ((above_low - count) / (above_low - above_high)))
+        else:
+            probe = (low + high) // 2
+    return high, count - int(above_high)
 
 
 @kernel
@@ -71,12 +84,13 @@ def mark_largest(bits: Array, count: int, side: int, signs: Array) -> None:
     """
     keys = np.empty(bits.shape[1], np.int32)
     drop_positive, drop_negative = side == NEGATIVE, side == POSITIVE
+    cut = np.int64(_LARGEST_KEY // 2)
     for i in range(len(bits)):
         row, marks = bits[i], signs[i]
         for j in range(len(row)):
             dropped = drop_negative if row[j] < 0 else drop_positive
-            keys[j] = 0 if dropped else row[j] & 0x7FFFFFFF
-        cut, n_tied = _cut(keys, count)
+            keys[j] = 0 if dropped else row[j] & _LARGEST_KEY
+        cut, n_tied = _cut(keys, count, cut)  # Rows of one data set have similar cuts.
         bound = np.int32(cut)
         for j in range(len(row)):
             marks[j] += np.int8(keys[j] > bound) * np.int8((row[j] >> 31) | 1)
