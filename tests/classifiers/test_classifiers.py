@@ -175,6 +175,8 @@ def test_threads_layout_and_batch_size_do_not_change_answers(rng):
     model = LSC(n_threads=3).fit(np.asfortranarray(X, np.float16), y)
     np.testing.assert_array_equal(model.decision_function(X.astype(np.int8)), expected)
     np.testing.assert_array_equal(model.decision_function(X[7:8]), expected[7:8])
+    with_a_real_row = np.vstack([X, X[:1] / 2])
+    np.testing.assert_array_equal(model.decision_function(with_a_real_row)[:-1], expected)
     assert model.predict(X[:0]).shape == (0,)
 
 

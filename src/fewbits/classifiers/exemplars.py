@@ -12,12 +12,15 @@ from fewbits.classifiers.batch import Batch, read_batch
 from fewbits.classifiers.floats import TILE_ROWS, Neighbours, row_moments
 from fewbits.codes import Codes, Kind, unpack
 from fewbits.frozen import Rows
+from fewbits.growing import GrowingArray
 from fewbits.index import Index
 from fewbits.kernels.classify import HAS_NEGATIVE, HAS_OTHER, HAS_ZERO, gram_matrices
 from fewbits.threads import map_in_threads
 from fewbits.validation import row_blocks
 
 Storage = Literal["binary", "signs", "ternary", "float"]
+
+_TILE_VALUES = 1 << 24
 
 
 def _storage(flags: int) -> Storage:
@@ -27,30 +30,6 @@ def _storage(flags: int) -> Storage:
     return "binary" if not flags & HAS_NEGATIVE else "ternary" if flags & HAS_ZERO else "signs"
 
 
-class _Column:
-    """An array that grows by rows in amortised constant time."""
-
-    def __init__(self, dtype: type, *row_shape: int) -> None:
-        self._buffer: NDArray[Any] = np.empty((0, *row_shape), dtype)
-        self._size = 0
-
-    @property
-    def array(self) -> NDArray[Any]:
-        return self._buffer[: self._size]
-
-    def append(self, rows: NDArray[Any]) -> None:
-        size = self._size + len(rows)
-        if size > len(self._buffer):
-            grown = np.empty((max(size, self._size * 3 // 2), *self._buffer.shape[1:]), self._buffer.dtype)
-            grown[: self._size] = self.array
-            self._buffer = grown
-        self._buffer[self._size : size] = rows
-        self._size = size
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_buffer": self.array, "_size": self._size}
-
-
 class Exemplars:
     """Rows and their class numbers. Codes live in an `Index`, until a batch arrives that needs more bits."""
 
@@ -58,7 +37,7 @@ class Exemplars:
 
     def __init__(self, width: int) -> None:
         self.width = width
-        self._classes = _Column(np.int32)
+        self._classes = GrowingArray(np.int32)
         self._clear(0)
 
     def __len__(self) -> int:
@@ -67,7 +46,7 @@ class Exemplars:
     @property
     def classes(self) -> NDArray[np.int32]:
         """The class number of each row."""
-        return self._classes.array
+        return self._classes.values
 
     @property
     def storage(self) -> Storage:
@@ -77,7 +56,7 @@ class Exemplars:
     @property
     def nbytes(self) -> int:
         """The memory that the rows take."""
-        return self._floats.array.nbytes if self._index is None else self._index.nbytes
+        return self._floats.values.nbytes if self._index is None else self._index.nbytes
 
     def add(self, batch: Batch, classes: NDArray[np.int64]) -> None:
         """Append rows, first widening the stored ones if these need it."""
@@ -89,7 +68,7 @@ class Exemplars:
                 self._store(read_batch(narrow._unpacked(np.arange(rows.start, rows.stop)), 1))
         self._flags = flags
         self._store(batch)
-        self._classes.append(classes)
+        self._classes.extend(classes)
 
     def most_similar(
         self, queries: Batch, k: int, n_classes: int | None, similarity: str, n_threads: int
@@ -120,8 +99,12 @@ class Exemplars:
         """For each query and group of k `rows`, the inner products among those rows and, last, the query."""
         values: NDArray[Any]
         pool: NDArray[Any]
+        if self._index is not None and queries.flags & HAS_OTHER:
+            blocks = list(row_blocks(len(rows), rows[0].size * self.width))  # Unpack only a few at a time.
+            if len(blocks) > 1:
+                return np.concatenate([self.gram_matrices(queries[b], rows[b], n_threads) for b in blocks])
         if self._index is None:
-            values, pool = queries.floats(), self._floats.array
+            values, pool = queries.floats(), self._floats.values
         else:
             needed, places = np.unique(rows, return_inverse=True)
             rows = places.reshape(rows.shape)
@@ -140,8 +123,8 @@ class Exemplars:
 
     def _clear(self, flags: int) -> None:
         self._flags = flags
-        self._floats = _Column(np.float32, self.width)
-        self._moments = _Column(np.float64, 2)
+        self._floats = GrowingArray(np.float32, self.width)
+        self._moments = GrowingArray(np.float64, 2)
         kind: Kind = "ternary" if self.storage == "ternary" else "binary"
         self._index = None if self.storage == "float" else Index(self.width, kind=kind)
 
@@ -149,8 +132,8 @@ class Exemplars:
         if self._index is not None:
             self._index.add(self._planes(batch))
             return
-        self._floats.append(batch.values)
-        self._moments.append(row_moments(self._floats.array[len(self._moments.array) :]))
+        self._floats.extend(batch.values)
+        self._moments.extend(row_moments(self._floats.values[len(self._moments.values) :]))
 
     def _planes(self, batch: Batch) -> Codes:
         return batch.codes if self.storage == "ternary" else batch.codes[:, 0]
@@ -168,10 +151,11 @@ class Exemplars:
         return unpack(self._ternary(rows), self.width)
 
     def _tiles(self) -> Iterator[tuple[Rows, NDArray[np.float64]]]:
-        for start in range(0, len(self), TILE_ROWS):
-            stop = min(start + TILE_ROWS, len(self))
+        step = min(TILE_ROWS, max(1, _TILE_VALUES // self.width))
+        for start in range(0, len(self), step):
+            stop = min(start + step, len(self))
             if self._index is None:
-                yield self._floats.array[start:stop], self._moments.array[start:stop]
+                yield self._floats.values[start:stop], self._moments.values[start:stop]
             else:
                 rows = self._unpacked(np.arange(start, stop))
                 yield rows, row_moments(rows)
