@@ -52,7 +52,10 @@ SAME = {
 
 
 @pytest.mark.parametrize("name", SAME)
-def test_the_clean_result(read, name):
+@pytest.mark.parametrize("size", [1, 1 << 23])
+def test_the_clean_result(read, name, size, monkeypatch):
+    monkeypatch.setattr("fewbits.io.delimited.read_head", lambda file: file.readlines(max(size, 70)))
+    monkeypatch.setattr("fewbits.io.text_files.CHUNK_CHARACTERS", size)
     items = read(SAME[name], **OPTIONS)
     assert items.ids == ["007", "7", "NA"]
     assert items.labels == ["café", "hats", "café"]
@@ -66,7 +69,7 @@ def test_the_clean_result(read, name):
         (CLEAN + "\n  \nb,hats,1,n/a\n", "row 7, column 'x1': 'n/a' is not a finite number"),
         (CLEAN + 'b,"two\nlines",1,2\nc,hats,,2\n', "row 6, column 'x0': a number is missing"),
         (CLEAN + "b,hats,inf,2\n", "row 5, column 'x0': 'inf'"),
-        (CLEAN + "b,hats,1e39,2\n", "row 5, column 'x0': '1e39'"),
+        (CLEAN + "b,hats,1e39,2\n", "row 5, column 'x0': '1e.?39'"),
         (CLEAN + " ,hats,1,2\n", "row 5, column 'sku': it is blank"),
         (CLEAN + "b,hats,1\n", "row 5 has 3 cell"),
         (CLEAN + "b,hats,1,5,2\n", "row 5 has 5 cell"),

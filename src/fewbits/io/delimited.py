@@ -1,8 +1,13 @@
-"""CSV and TSV as people save them, read in chunks."""
+"""CSV and TSV as people save them, read in chunks.
+
+Arrow splits each chunk that is regular. It would pass over a stray quote and merge rows, and it names no cell
+in an error, so every other chunk goes to the standard library's strict reader.
+"""
 
 import csv
+import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -11,11 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
-from fewbits.io import text_files
 from fewbits.io.headers import NUMBER, count_filled, find_delimiter, find_header
 from fewbits.io.options import ReadOptions
-from fewbits.io.sheet import Sheet
+from fewbits.io.sheet import NumberColumns, Sheet, arrow_buffer
+from fewbits.io.text_files import open_text, read_chunk, read_head
 
 _MAX_CELL = 1 << 26
 _QUOTE_THEN_SPACE = re.compile('" +$')
@@ -25,56 +31,68 @@ _TOTAL = re.compile(r"\s*(grand )?totals?:?\s*", re.IGNORECASE)
 def read_delimited(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sheet]:
     """The rows of a text table, with blank ones left out."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))  # A long vector passes the default.
-    with text_files.open_text(path, options.encoding, notes) as file:
+    with open_text(path, options.encoding, notes) as file:
         row_number = 1 + sum(1 for _ in islice(file, options.skip_rows or 0))
-        lines = file.readlines(text_files.CHUNK_CHARACTERS)
+        lines = read_head(file)
         delimiter = options.delimiter
         if lines and (hint := re.fullmatch(r"sep=(.)\n", lines[0])):
             delimiter, lines[0] = delimiter or hint[1], "\n"
         delimiter = delimiter or find_delimiter(lines, options)
         names, n_above, n_lines = find_header(lines, delimiter, options, notes)
-        row_number, lines = row_number + n_above, lines[n_lines:] or file.readlines(1)
-        is_first = True
-        while lines:
-            columns = _split_plain(lines, delimiter, len(names)) or _split_carefully(
-                lines, file, delimiter, len(names), row_number
+        row_number, text = row_number + n_above, "".join(lines[n_lines:]) or read_chunk(file)
+        numbers = NumberColumns()
+        while text:
+            columns = (
+                _split_regular(text, delimiter, names, numbers)
+                or (numbers.names and _split_regular(text, delimiter, names, NumberColumns()))
+                or _split_strictly(text, file, delimiter, len(names), row_number)
             )
-            n_read = len(columns[0])
-            filled = _filled_rows(columns)
-            lines = file.readlines(text_files.CHUNK_CHARACTERS)
+            n_read, filled, text = len(columns[0]), _filled_rows(columns), read_chunk(file)
             if len(filled):
                 kept = columns if len(filled) == n_read else [column.take(filled) for column in columns]
-                if not lines:
-                    _refuse_totals([column[-1].as_py() for column in kept], row_number + filled[-1])
-                n_rows = len(filled) if is_first and not lines else None
-                yield Sheet(dict(zip(names, kept, strict=True)), filled + row_number, delimiter, n_rows)
-            row_number, is_first = row_number + n_read, False
+                if not text.strip():
+                    _refuse_totals([str(column[-1].as_py()) for column in kept], row_number + filled[-1])
+                yield Sheet(
+                    dict(zip(names, kept, strict=True)), filled + row_number, delimiter, numbers=numbers
+                )
+            row_number += n_read
 
 
-def _split_plain(lines: list[str], delimiter: str, width: int) -> list[pa.Array] | None:
-    """Arrow's fast split, or None for lines with quotes, whose faults it passes over, or uneven lines."""
-    text = "".join(lines)
-    if '"' in text or delimiter == " ":
+def _split_regular(
+    text: str, delimiter: str, names: list[str], numbers: NumberColumns
+) -> list[pa.Array] | None:
+    """The columns, or None if the quotes, the width of a row or a number is out of the ordinary."""
+    buffer, has_quotes = arrow_buffer(text), '"' in text
+    if delimiter == " " or not delimiter.isascii() or (has_quotes and not _quotes_pair_up(buffer, delimiter)):
         return None
-    names, encoded = [str(column) for column in range(width)], text.encode()
+    types = dict.fromkeys(names, pa.string()) | dict.fromkeys(numbers.names, pa.float64())
     try:
         table = pa.csv.read_csv(
-            pa.BufferReader(encoded),
-            pa.csv.ReadOptions(column_names=names, block_size=len(encoded) + 1, use_threads=False),
-            pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            pa.BufferReader(buffer),
+            pa.csv.ReadOptions(column_names=names, block_size=max(1 << 21, len(names) << 7)),
+            pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=has_quotes),
+            pa.csv.ConvertOptions(
+                column_types=types, check_utf8=False, null_values=[], decimal_point=numbers.mark
+            ),
         )
     except pa.ArrowInvalid:
         return None
     return [column.combine_chunks() for column in table.columns]
 
 
-def _split_carefully(
-    lines: list[str], rest: TextIO, delimiter: str, width: int, first_number: int
-) -> list[pa.Array]:
-    """Split the lines, and as many more as finish a quoted cell that they leave open."""
-    trimmed = (_QUOTE_THEN_SPACE.sub('"', line) if line.endswith((" \n", " ")) else line for line in lines)
-    reader = csv.reader(chain(trimmed, rest), delimiter=delimiter, skipinitialspace=True, strict=True)
+def _quotes_pair_up(buffer: pa.Buffer, delimiter: str) -> bool:
+    """Whether each quote opens a cell, closes one or doubles another."""
+    data = np.frombuffer(buffer, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    # At either end of the data, a quote is its own neighbour.
+    outside = data.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
+    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'{delimiter}\n"'.encode())).all())
+
+
+def _split_strictly(text: str, rest: TextIO, delimiter: str, width: int, first_number: int) -> list[pa.Array]:
+    """Split the text, and as many more lines as finish a quoted cell that it leaves open."""
+    lines = [_QUOTE_THEN_SPACE.sub('"', line) if " " in line[-2:] else line for line in io.StringIO(text)]
+    reader = csv.reader(chain(lines, rest), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: list[list[str]] = []
     try:
         while reader.line_num < len(lines):
@@ -96,21 +114,21 @@ def _fit(row: list[str], width: int, number: int, delimiter: str) -> list[str]:
         return row[:width]
     raise ValueError(
         f"row {number} has {len(row)} cell(s), but the table has {width} column(s): "
-        f"{delimiter.join(row)[:60]!r}. Quote cells that hold {delimiter!r}, or pass "
-        "--delimiter or --skip-rows"
+        f"{delimiter.join(row)[:60]!r}. Quote cells that hold {delimiter!r}, or pass --delimiter or "
+        "--skip-rows"
     )
 
 
-def _filled_rows(columns: list[pa.Array]) -> np.ndarray:
-    filled = np.zeros(len(columns[0]), bool)
+def _filled_rows(columns: list[pa.Array]) -> NDArray[np.intp]:
+    filled = np.full(len(columns[0]), any(column.type == pa.float64() for column in columns))
     for column in columns:
-        filled |= pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy(zero_copy_only=False)
         if filled.all():
             break
+        filled |= np.from_dlpack(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0
     return np.flatnonzero(filled)
 
 
-def _refuse_totals(last_row: Sequence[str], number: int) -> None:
+def _refuse_totals(last_row: list[str], number: int) -> None:
     words = [cell for cell in last_row if cell.strip() and not NUMBER.fullmatch(cell)]
-    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and count_filled(list(last_row)) > 2:
+    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and count_filled(last_row) > 2:
         raise ValueError(f"row {number} is a row of totals, not an item; remove it")

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -89,6 +89,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     has_ids: bool = False
     path: Path = field(default_factory=Path)
+    reopen: Callable[[], Iterable[Items]] | None = None
 
     def __iter__(self) -> Iterator[Items]:
         return self.batches
@@ -102,6 +103,9 @@ class Reading:
 
     def in_steps(self, description: str | None, step: int = 1 << 16) -> Iterator[Items]:
         """The batches, under a progress bar if it has a description. Raw inputs come in small ones."""
+        if self.reopen and self.first.kind == "text":
+            # Next to embedding, a first pass costs nothing. It counts the rows and finds a bad one early.
+            self.n_rows = sum(map(len, self.reopen()))
         with progress_bar(description or "", self.n_rows, description is not None) as advance:
             for batch in self.batches:
                 size = step if batch.kind == "vectors" else _RAW_BATCH

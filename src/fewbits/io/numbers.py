@@ -42,6 +42,8 @@ class VectorReader:
             common = pa.float64() if all(is_number(column.type) for column in columns) else pa.string()
             columns = [column.cast(common, safe=False) for column in columns]
         values = self._numbers(pa.concat_arrays(columns), sheet.delimiter, blame)
+        if self._mark or sheet.delimiter != ";":  # Among semicolons, a later 1.234 would be ambiguous.
+            sheet.numbers.names, sheet.numbers.mark = self._names, self._mark or "."
         return np.ascontiguousarray(values.reshape(len(columns), len(sheet)).T)
 
     def _from_lists(self, sheet: Sheet, column: pa.Array) -> NDArray[np.float32]:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def read_batches(path: str | os.PathLike[str], **options: Any) -> Reading:
         if settings.split:
             batches, reading.n_rows = _in_split(batches, settings.split), None
     reading.batches, reading.path = _named_batches(batches, path), path
+    reading.reopen = partial(read_batches, path, **options)
     return reading
 
 

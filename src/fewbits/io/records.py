@@ -1,16 +1,17 @@
 """Tables whose cells have types: Parquet and JSON Lines."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from fewbits.io import text_files
 from fewbits.io.items import batch_rows
 from fewbits.io.options import ReadOptions, fold
-from fewbits.io.sheet import Sheet
+from fewbits.io.sheet import Sheet, arrow_buffer
+from fewbits.io.text_files import open_text, read_chunk, read_head
 from fewbits.io.values import as_text
 
 
@@ -41,19 +42,42 @@ def read_parquet(path: Path, options: ReadOptions, notes: list[str]) -> Iterator
 def read_json(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sheet]:
     """The records of a JSON Lines file, or of a file that is one JSON array."""
     spellings: dict[str, str] = {}
-    with text_files.open_text(path, options.encoding, notes) as file:
-        first = 1
-        while lines := file.readlines(text_files.CHUNK_CHARACTERS):
-            numbers = [number for number, line in enumerate(lines, first) if line.strip()]
-            if first == 1 and "".join("".join(lines[:9])[:200].split()).startswith("[{"):
-                records = _parse("".join(lines) + file.read(), 1)
-                numbers = list(range(1, len(records) + 1))
-            else:
-                records = [_parse(lines[number - first].rstrip(), number) for number in numbers]
-            if records:
-                n_rows = len(records) if first == 1 and not file.buffer.peek(1) else None  # type: ignore[attr-defined]
-                yield Sheet(_as_columns(records, numbers, spellings), numbers, n_rows=n_rows)
-            first += len(lines)
+    with open_text(path, options.encoding, notes) as file:
+        text, first, schema = "".join(read_head(file)), 1, None
+        if re.match(r"\s*\[\s*[{\[]", text):
+            records = _parse(text + file.read(), 1)
+            numbers = range(1, len(records) + 1)
+            yield Sheet(_as_columns(records, numbers, spellings), numbers)
+            return
+        while text:
+            n_lines = text.count("\n") + (not text.endswith("\n"))
+            if schema and (columns := _parse_regular(text, n_lines, schema)):
+                yield Sheet(columns, range(first, first + n_lines))
+            elif lines := {
+                number: line for number, line in enumerate(text.split("\n"), first) if line.strip()
+            }:
+                records = [_parse(line, number) for number, line in lines.items()]
+                columns = _as_columns(records, list(lines), spellings)
+                schema = pa.schema({name: column.type for name, column in columns.items()})
+                yield Sheet(columns, list(lines))
+            text, first = read_chunk(file), first + n_lines
+
+
+def _parse_regular(text: str, n_lines: int, schema: pa.Schema) -> dict[str, pa.Array] | None:
+    """Arrow's fast parse, or None unless each line is a record with the keys and types of those before."""
+    import pyarrow.json
+
+    if not text.startswith("{"):
+        return None
+    strictly = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(arrow_buffer(text)), parse_options=strictly)
+        table.validate(full=True)
+    except pa.ArrowException:
+        return None
+    if len(table) != n_lines:
+        return None
+    return {name: table[name].combine_chunks() for name in table.column_names}
 
 
 def _parse(text: str, number: int) -> Any:

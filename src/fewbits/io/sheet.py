@@ -1,22 +1,39 @@
 """Some rows of a table, in the one form that all the table formats are read into."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
+
+
+@dataclass
+class NumberColumns:
+    """Filled in once the first rows have shown them, so that a text table can parse these as it splits."""
+
+    names: Sequence[str] = ()
+    mark: str = "."
+
+
+def arrow_buffer(text: str) -> pa.Buffer:
+    """UTF-8 in Arrow's own memory: a thread of Arrow's that frees a Python object can crash Python's exit."""
+    encoded = text.encode()
+    buffer = pa.allocate_buffer(len(encoded))
+    memoryview(buffer).cast("B")[:] = encoded
+    return buffer
 
 
 @dataclass(frozen=True)
 class Sheet:
     """Columns by name, and each row's number as the user's own editor shows it.
 
-    `delimiter` is set for a text table, where every cell is a string. `n_rows` is the file's, if known.
+    `delimiter` is set for a text table. `n_rows` is the file's, if known.
     """
 
     columns: dict[str, pa.Array]
     row_numbers: Sequence[int]
     delimiter: str | None = None
     n_rows: int | None = None
+    numbers: NumberColumns = field(default_factory=NumberColumns)
 
     def __len__(self) -> int:
         return len(self.row_numbers)

@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -11,8 +12,10 @@ import chardet
 # Allowed to name any code page, a detector misreads a third of short tables.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SAMPLE_BYTES = 1 << 23
+_HEAD_CHARACTERS = 1 << 17
+_HEAD_LINES = 50
 
-CHUNK_CHARACTERS = 1 << 23
+CHUNK_CHARACTERS = 1 << 24
 
 
 @contextmanager
@@ -36,3 +39,16 @@ def open_text(path: Path, encoding: str | None, notes: list[str]) -> Iterator[Te
             yield text
     except UnicodeError:
         raise ValueError(f"it is not {encoding} text; pass --encoding, such as cp1252 or cp932") from None
+
+
+def read_head(file: TextIO) -> list[str]:
+    """Enough of the first lines to tell how the rest is written."""
+    lines = file.readlines(min(_HEAD_CHARACTERS, CHUNK_CHARACTERS))
+    if sum(map(len, lines)) < CHUNK_CHARACTERS:
+        lines += islice(file, max(0, _HEAD_LINES - len(lines)))
+    return lines
+
+
+def read_chunk(file: TextIO) -> str:
+    """The next few megabytes of whole lines."""
+    return file.read(CHUNK_CHARACTERS) + file.readline()
