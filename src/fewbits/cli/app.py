@@ -1,18 +1,24 @@
 """The entry point: gathers the commands, and turns a user's mistake into one line and status 2."""
 
-import pkgutil
+import re
+import signal
 import sys
-from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from fewbits.cli import commands
-from fewbits.cli.output import printable
+from fewbits.cli.commands import add, classify, delete, demo, describe, evaluate, search, sweep, upkeep
+from fewbits.cli.output import print_note
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+
+# Typer exports this subclass of its parser's usage error, but not the class itself.
+_UsageError: Any = typer.BadParameter.__base__
 
 
 def _print_version(wanted: bool) -> None:
@@ -32,14 +38,46 @@ def _options(
     """Learn binary and ternary codes from labelled data, then search and classify with them."""
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(import_module(f"{commands.__name__}.{_module.name}"), _module.name))
+for _command in (
+    demo.demo,
+    add.add,
+    search.search,
+    classify.classify,
+    delete.delete,
+    describe.info,
+    describe.audit,
+    upkeep.refresh,
+    upkeep.verify,
+    upkeep.compact,
+    upkeep.backup,
+    upkeep.export,
+    evaluate.evaluate,
+    sweep.sweep,
+):
+    # The first sentence in full, which the list of commands would otherwise cut short.
+    app.command(short_help=re.split(r"(?<=\.)\s", _command.__doc__ or "")[0])(_command)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # A label must not fail to print in a narrow locale.
+    # Told to stop, clear up as after Ctrl-C.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(arguments, prog_name="fewbits")
+        words = sys.argv[1:] if arguments is None else arguments
+        sys.exit(app(words or ["--help"], prog_name="fewbits", standalone_mode=False) or 0)
+    except _UsageError as error:
+        command = error.ctx.command_path if error.ctx else "fewbits"
+        _fail(f"{error.format_message()} (see `{command} --help`)")
     except (ValueError, OSError, ImportError) as error:
-        print(f"Error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except MemoryError as error:
+        _fail(f"out of memory. {error}")
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _fail(message: str) -> None:
+    print_note(f"Error: {' '.join(message.splitlines())}")
+    sys.exit(2)

@@ -1,1 +1,1 @@
-"""One module a command, holding a function of the same name. Heavy imports stay inside the function."""
+"""The commands, a function each. Heavy imports stay inside the functions, so that help is quick."""

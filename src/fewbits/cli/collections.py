@@ -1,0 +1,82 @@
+"""What the collection's commands share: its argument, and the queries of `search` and `classify`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fewbits.cli.inputs import InputOptions, takes_input
+from fewbits.cli.output import print_note
+
+if TYPE_CHECKING:
+    from fewbits.collection import Collection
+    from fewbits.io import Items
+
+CollectionArgument = Annotated[Path, typer.Argument(metavar="COLLECTION", help="The collection's file.")]
+QueriesArgument = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="QUERIES...", help="Images, folders of images, or any files that add reads."),
+]
+TextOption = Annotated[list[str] | None, typer.Option("--text", metavar="TEXT", help="A query. Repeatable.")]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help="Write the table to a CSV file.")
+]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a file that is already there.")]
+
+
+def takes_queries(command: Callable[..., None]) -> Callable[..., None]:
+    """`takes_input` without the choice of extractor, which the collection remembers."""
+    return takes_input(command, leave_out=("features", "model"))
+
+
+def open_collection(path: Path, **options: Any) -> "Collection":
+    """Open a collection, with progress bars on."""
+    from fewbits.collection import Collection
+
+    return Collection.open(path, progress=True, **options)
+
+
+def read_queries(
+    collection: "Collection", paths: list[Path] | None, texts: list[str] | None, inputs: InputOptions
+) -> Iterator["Items"]:
+    """The queries of the command line, in batches."""
+    from fewbits.collection.files import read_for
+    from fewbits.io.items import Items
+    from fewbits.io.values import composed
+
+    if not (paths or texts):
+        raise ValueError("there are no queries: name a file or an image, or pass --text")
+    if texts:
+        if collection.takes != "text":
+            raise ValueError(f"--text does not apply: {collection.path} takes {collection.takes}")
+        yield Items(texts, [composed(text) for text in texts])
+    for path in paths or ():
+        reading = read_for(collection, path, **inputs.for_reader)
+        for note in reading.notes:
+            print_note(note)
+        yield from reading.in_steps(path.name, step=2048)
+
+
+def check_output(
+    collection: "Collection", path: Path | None, queries: list[Path] | None, overwrite: bool
+) -> None:
+    """Refuse an `--output` that cannot be written, before the work is done."""
+    from fewbits.collection.exports import check_destination
+
+    if path is not None:
+        if path.suffix.lower() != ".csv":
+            raise ValueError(f"--output writes CSV, so {path} must end in .csv")
+        check_destination(collection, path, overwrite)
+        if path.exists() and any(map(path.samefile, queries or ())):
+            raise ValueError(f"{path} holds the queries: choose another name for --output")
+
+
+def write_output(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]], overwrite: bool) -> None:
+    """Write the table of `--output`."""
+    from fewbits.io.spreadsheet import write_csv
+    from fewbits.persistence.atomic import whole_file
+
+    with whole_file(path, overwrite=overwrite) as scratch:
+        write_csv(scratch, headings, rows)
+    print_note(f"Wrote {path}.")

@@ -1,0 +1,134 @@
+"""`fewbits add`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fewbits.cli.collections import CollectionArgument, open_collection
+from fewbits.cli.inputs import DataArgument, InputOptions, takes_input
+from fewbits.cli.output import JsonOption, counted, print_json, print_note, printable
+from fewbits.io.options import fold, listing
+
+if TYPE_CHECKING:
+    from fewbits.collection import Collection
+
+
+@takes_input
+def add(
+    collection: CollectionArgument,
+    data: DataArgument,
+    label: Annotated[str | None, typer.Option(metavar="TEXT", help="Give this label to every item.")] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For a new collection: online (the default), dsboh, ternary, binary, a baseline, or a saved "
+            "encoder's file. Takes settings as in ternary:density=0.3.",
+        ),
+    ] = None,
+    bits: Annotated[
+        int | None, typer.Option(metavar="N", help="For a new collection: the code's length.")
+    ] = None,
+    codes_only: Annotated[
+        bool,
+        typer.Option("--codes-only", help="For a new collection: keep no vectors. Needs a saved encoder."),
+    ] = False,
+    no_refresh: Annotated[
+        bool, typer.Option("--no-refresh", help="Do not relearn an existing collection's encoder.")
+    ] = False,
+    as_json: JsonOption = False,
+    *,
+    inputs: InputOptions,
+) -> None:
+    """Add a file or a folder of images to a collection, creating it if need be.
+
+    All of the file goes in, or none of it. An item whose id is already there is replaced.
+
+    \b
+    Examples:
+      fewbits add shop.fewbits items.csv --id-column sku --label-column kind
+      fewbits add tickets.fewbits tickets.csv --text-column body --label-column team
+      fewbits add pets.fewbits photos/ --features cnn
+    """
+    from fewbits.collection import add_file, read_for
+
+    choices = {"features": inputs.features, "model": inputs.model, "encoder": encoder, "bits": bits}
+    choices = {name: value for name, value in choices.items() if value is not None}
+    if codes_only:
+        choices["codes-only"] = True
+    is_new = not collection.exists()
+    options = {"auto_refresh": False} if no_refresh else {}
+    with (
+        _created(collection, data, inputs, choices)
+        if is_new
+        else open_collection(collection, **options) as store
+    ):
+        if not is_new:
+            _check_choices(collection, choices, store.metadata.get("choices", {}))
+        reading = read_for(store, data, **inputs.for_reader)
+        for note in reading.notes:
+            print_note(note)
+        added = add_file(
+            store, reading, label=label, metadata={"choices": choices} if is_new else {}, progress=True
+        )
+        facts = store.info()
+    _note_look_alikes(facts.labels)
+    if as_json:
+        counts = {"added": added.n_added, "replaced": added.n_replaced, "refreshed": added.refreshed}
+        print_json({**counts, "items": facts.n_items, "classes": len(facts.labels), "created": is_new})
+        return
+    replaced = f" and replaced {added.n_replaced:,}" if added.n_replaced else ""
+    holds = f"{counted(facts.n_items, 'item')} in {counted(len(facts.labels), 'class', 'classes')}"
+    print(printable(f"Added {counted(added.n_added, 'item')}{replaced}. {collection} holds {holds}."))
+
+
+@contextmanager
+def _created(path: Path, data: Path, inputs: InputOptions, choices: dict[str, Any]) -> Iterator["Collection"]:
+    """A new collection under a scratch name. A first add that fails must not fix the choices for the next."""
+    from fewbits.cli.encoders import build_encoder
+    from fewbits.collection import Collection
+    from fewbits.io import read_batches
+    from fewbits.io.formats import FORMATS
+    from fewbits.persistence.atomic import whole_file
+
+    if path.suffix.lower() in FORMATS:
+        raise ValueError(f"{path} is named like a data file; the collection comes first, as in shop.fewbits")
+    sample = read_batches(data, **inputs.for_reader).first
+    features = inputs.extractor(sample)
+    if features is None and isinstance(sample.inputs, list):
+        raise ValueError(
+            f"{data} holds images: pass --features cnn for photos, or dct or dwt for aligned faces"
+        )
+    encoder = build_encoder(choices.get("encoder"), choices.get("bits"))
+    if "codes-only" in choices and not str(choices.get("encoder")).lower().endswith(".npz"):
+        raise ValueError(
+            "--codes-only keeps no vectors to learn from, so --encoder must name a saved encoder"
+        )
+    del sample
+    with whole_file(path, overwrite=False) as scratch:
+        scratch.unlink()
+        keep_vectors = "codes-only" not in choices
+        with Collection.create(scratch, encoder, features, keep_vectors=keep_vectors, progress=True) as store:
+            yield store
+
+
+def _check_choices(path: Path, given: dict[str, Any], first: dict[str, Any]) -> None:
+    for name, value in given.items():
+        if value != first.get(name):
+            raise ValueError(
+                f"{path} already exists and was not created with this --{name}: leave the option out, or "
+                "name a new collection"
+            )
+
+
+def _note_look_alikes(labels: Iterable[str]) -> None:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[re.sub(r"\.0*$", "", fold(label))].append(label)
+    for group in [group for group in groups.values() if len(group) > 1][:5]:
+        print_note(f"The labels {listing(group)} look alike, but are separate classes.")

@@ -1,0 +1,95 @@
+"""A collection's ids, labels and packed codes, in files that other programs read."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fewbits.codes import code_shape
+from fewbits.io.spreadsheet import write_csv
+from fewbits.persistence.atomic import whole_file
+from fewbits.progress import progress_bar
+
+if TYPE_CHECKING:
+    from fewbits.collection import Collection
+    from fewbits.frozen import FrozenEncoder
+
+LABEL_SEPARATOR = "|"
+
+
+def export(collection: "Collection", path: str | os.PathLike[str], *, overwrite: bool = False, progress: bool = False) -> int:
+    """Write every item to a .npz, .parquet or .csv file, whole or not at all, and return their number.
+
+    A ternary code is written as its +1 plane and then its -1 plane, so Hamming distances stay the same.
+    """
+    path = Path(path)
+    write = {".npz": _write_npz, ".parquet": _write_parquet, ".csv": _write_csv}.get(path.suffix.lower())
+    if write is None:
+        raise ValueError(f"cannot export to {path}: the name must end in .npz, .parquet or .csv")
+    check_destination(collection, path, overwrite)
+    if not len(collection) or collection.encoder is None:
+        raise ValueError(f"{collection.path} has no items to export")
+    n_items = 0
+
+    def batches() -> Iterator[Any]:
+        nonlocal n_items
+        with progress_bar("Exporting", len(collection), progress) as advance:
+            for batch in collection.batches():
+                yield batch
+                n_items += len(batch.ids)
+                advance(len(batch.ids))
+
+    with whole_file(path, overwrite=overwrite) as scratch:
+        write(scratch, batches(), collection.encoder)
+    return n_items
+
+
+def check_destination(collection: "Collection", path: Path, overwrite: bool) -> None:
+    """Refuse, before any work, to replace a file unasked or the collection at all."""
+    if path.exists() and path.samefile(collection.path):
+        raise ValueError(f"{path} is the collection itself: choose another name")
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} already exists; pass --overwrite to replace it")
+
+
+def _write_npz(path: Path, batches: Iterator[Any], encoder: "FrozenEncoder") -> None:
+    parts = [
+        (batch.ids, [LABEL_SEPARATOR.join(labels) for labels in batch.labels], batch.codes) for batch in batches
+    ]
+    ids, labels, codes = (np.concatenate(column) for column in zip(*parts, strict=True))
+    with path.open("wb") as file:
+        np.savez(
+            file,
+            ids=ids,
+            labels=labels,
+            codes=codes.reshape(len(codes), -1),
+            n_bits=encoder.n_bits,
+            kind=encoder.kind,
+            label_bits=encoder.label_bits,
+        )
+
+
+def _write_parquet(path: Path, batches: Iterator[Any], encoder: "FrozenEncoder") -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    code = pa.binary(int(np.prod(code_shape(encoder.n_bits, encoder.kind))))
+    facts = {"n_bits": str(encoder.n_bits), "kind": encoder.kind, "label_bits": str(encoder.label_bits)}
+    schema = pa.schema({"id": pa.string(), "labels": pa.list_(pa.string()), "code": code}, metadata=facts)
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        for batch in batches:
+            buffers = [None, pa.py_buffer(np.ascontiguousarray(batch.codes))]
+            codes = pa.Array.from_buffers(code, len(batch.ids), buffers)
+            writer.write_batch(pa.record_batch([batch.ids, batch.labels, codes], schema=schema))
+
+
+def _write_csv(path: Path, batches: Iterator[Any], encoder: "FrozenEncoder") -> None:
+    def rows() -> Iterator[tuple[str, str, str]]:
+        for batch in batches:
+            for id_, labels, code in zip(batch.ids, batch.labels, batch.codes, strict=True):
+                digits = np.unpackbits(code, axis=-1, count=encoder.n_bits) + ord("0")
+                yield id_, LABEL_SEPARATOR.join(labels), digits.tobytes().decode()
+
+    write_csv(path, ["id", "labels", "code"], rows())

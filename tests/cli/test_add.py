@@ -1,0 +1,122 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sample_files import IDS, LABELS, VECTORS, WRITERS
+
+import fewbits as fb
+from fewbits.collection import add_file
+
+
+def contents(path):
+    with fb.Collection.open(path) as collection:
+        (items,) = collection.batches(vectors=True)
+    return items
+
+
+def test_every_format_gives_the_same_collection(ask):
+    codes = []
+    for name, write in WRITERS.items():
+        options = [f"--{option}={value}" for option, value in write(Path(name)).items()]
+        ask("add", f"{name}.fewbits", name, *options)
+        items = contents(f"{name}.fewbits")
+        assert np.array_equal(items.vectors, VECTORS), name
+        assert items.labels == [(label,) for label in LABELS], name
+        assert options or items.ids == IDS, name
+        codes.append(items.codes)
+    assert all(np.array_equal(other, codes[0]) for other in codes)
+
+
+def test_a_second_file_of_the_same_name_without_ids_overwrites_nothing(ask):
+    for vectors, expected in ((VECTORS[:6], (6, 0, 6)), (VECTORS[6:], (6, 0, 12)), (VECTORS[:6], (0, 6, 12))):
+        np.save("today.npy", vectors)
+        result = ask("add", "a.fewbits", "today.npy")
+        assert (result["added"], result["replaced"], result["items"]) == expected
+
+
+def test_a_later_file_needs_no_options_and_may_reorder_its_columns(shop, ask, run, refusal):
+    Path("more.csv").write_text("Width;KIND;sku;height\n3;Hats.;bowler;1\n2;boots;007;9\n")
+    status, out, err = run("add", shop, "more.csv")
+    assert (status, out) == (0, "Added 1 item and replaced 1. shop.fewbits holds 5 items in 4 classes.\n")
+    assert "'hats', 'Hats.' look alike" in err or "'Hats.', 'hats' look alike" in err
+    with fb.Collection.open(shop) as collection:
+        assert collection.get(["bowler"]).vectors.tolist() == [[1, 3]]
+    Path("less.csv").write_text("sku,height,depth\nx,1,2\n")
+    assert "lacks 'Width'" in refusal("add", shop, "less.csv")
+
+
+@pytest.mark.parametrize(
+    ("last_row", "message"),
+    [("z,hats,1,oops", "row 52, column 'width'"), ("n0,hats,1,2", "'n0' is given twice")],
+)
+def test_a_fault_in_the_last_batch_keeps_no_part_of_the_file(shop, refusal, monkeypatch, last_row, message):
+    monkeypatch.setattr("fewbits.io.text_files.CHUNK_CHARACTERS", 100)
+    rows = ["sku,kind,height,width", *(f"n{row},hats,1,{row}" for row in range(50)), last_row]
+    Path("bad.csv").write_text("\n".join(rows))
+    assert message in refusal("add", shop, "bad.csv")
+    assert contents(shop).ids == ["007", "7", "cap", "fez"]
+    options = ("--id-column=sku", "--vector-columns=height,width")
+    assert message in refusal("add", "new.fewbits", "bad.csv", *options)
+    assert sorted(path.name for path in Path().iterdir()) == ["bad.csv", "items.csv", shop]
+
+
+def test_swapped_arguments_harm_nothing(shop, refusal):
+    before = Path("items.csv").read_bytes()
+    assert "items.csv" in refusal("add", "items.csv", shop)
+    assert "named like a data file" in refusal("add", "typo.csv", "items.csv")
+    assert Path("items.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--bits=96"], (96, "binary")),
+        (["--encoder=dsboh:memory=all", "--bits=16"], (16, "binary")),
+        (["--encoder=LSH", "--bits=24"], (24, "binary")),
+        (["--encoder=ternary:density=0.5"], (5, "ternary")),
+        (["--encoder=ternary", "--bits=3"], (3, "ternary")),
+    ],
+)
+def test_the_encoder_is_chosen_once(ask, refusal, options, expected):
+    np.savez("a.npz", X=VECTORS, y=LABELS)
+    ask("add", "a.fewbits", "a.npz", *options)
+    assert ask("add", "a.fewbits", "a.npz", *options)["replaced"] == 12
+    facts = ask("info", "a.fewbits")
+    assert (facts["n_bits"], facts["kind"]) == expected
+    assert "not created with this --bits" in refusal("add", "a.fewbits", "a.npz", "--bits=8")
+
+
+def test_codes_only_with_a_saved_encoder(ask):
+    np.save("a.npy", VECTORS)
+    fb.save(fb.OnlineHasher(64, random_state=0).fit(VECTORS), "encoder.npz")
+    ask("add", "a.fewbits", "a.npy", "--encoder=encoder.npz", "--codes-only", "--label=all")
+    facts = ask("info", "a.fewbits")
+    assert (facts["keep_vectors"], facts["labels"]) == (False, {"all": 12})
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--encoder=pq", "unknown encoder 'pq'"),
+        ("--encoder=ternary:dens=1", "'dens'"),
+        ("--bits=0", "n_bits"),
+        ("--codes-only", "saved encoder"),
+        ("--features=sift", "'dct', 'dwt'"),
+        ("--features=dct", "takes images, but the input holds vectors"),
+        ("--split=test", "marks no test rows"),
+        ("--bits=many", "--bits"),
+        ("--nonsense", "--nonsense"),
+    ],
+)
+def test_a_bad_option_creates_nothing(refusal, option, message):
+    np.save("a.npy", VECTORS)
+    assert message in refusal("add", "a.fewbits", "a.npy", option)
+    assert [path.name for path in Path().iterdir()] == ["a.npy"]
+
+
+def test_add_file_from_python(shop):
+    Path("more.csv").write_text("sku,width,height\nnew,5,4\n")
+    with fb.Collection.open(shop) as collection:
+        assert list(add_file(collection, "more.csv", label="bags").ids) == ["new"]
+        item = collection.get(["new"])
+    assert (item.vectors.tolist(), item.labels) == ([[4, 5]], [("bags",)])
