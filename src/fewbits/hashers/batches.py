@@ -1,6 +1,6 @@
 """Batches of one size, however the caller cuts the stream."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,14 +13,16 @@ from fewbits.labels import Labels
 Batch = tuple[Rows, Labels]
 
 
+def join_labels(parts: Sequence[Labels]) -> Labels:
+    """The labels of several batches whose class numbers agree. The last has the latest names."""
+    offsets = np.concatenate([[0], *(part.counts for part in parts)]).cumsum()
+    return Labels(parts[-1].names, offsets, np.concatenate([part.classes for part in parts]))
+
+
 def join_batches(batches: list[Batch]) -> Batch:
-    """One batch from several whose class numbers agree. The last has the latest names."""
-    if len(batches) == 1:
-        return batches[0]
+    """One batch from several."""
     rows, labels = zip(*batches, strict=True)
-    offsets = np.concatenate([[0], *(part.counts for part in labels)]).cumsum()
-    classes = np.concatenate([part.classes for part in labels])
-    return np.concatenate(rows), Labels(labels[-1].names, offsets, classes)
+    return batches[0] if len(batches) == 1 else (np.concatenate(rows), join_labels(labels))
 
 
 @dataclass

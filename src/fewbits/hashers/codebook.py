@@ -65,7 +65,7 @@ class HadamardCodebook:
         while len(words) < n_classes:
             word = self._hadamard_word(len(words)) if len(words) < len(self.row_order) else None
             while word is None or (word.tobytes() in taken and len(taken) < 1 << n_bits):
-                word = self.generator.integers(2, size=n_bits, dtype=np.int8) * np.int8(2) - np.int8(1)
+                word = self.generator.choice(np.array([-1, 1], np.int8), size=(n_bits,))
             words.append(word)
             taken.add(word.tobytes())
         self.words = np.array(words)

@@ -13,7 +13,7 @@ from fewbits.frozen import Centre, FrozenEncoder, Linear, Rows
 from fewbits.hashers.batches import Batcher
 from fewbits.hashers.codebook import HadamardCodebook, signs
 from fewbits.hashers.moments import RunningMean, RunningScatter, class_sums, pad_rows
-from fewbits.hashers.rotation import make_generator
+from fewbits.hashers.rotation import check_random_state, make_generator
 from fewbits.hashers.similarity import Matrix, similarity_product, update_new_codes, update_old_codes
 from fewbits.labels import Label, Labels, parse_labels
 from fewbits.validation import check_choice, check_integer, check_number
@@ -84,10 +84,10 @@ class DSBOH(StreamingEncoder):
         n_bits: int = 32,
         *,
         memory: str = "all",
-        codebook_weight: float = 0.5,
+        codebook_weight: float = 1.0,
         similarity_weight: float = 1.0,
-        quantization_weight: float = 0.5,
-        ridge: float = 0.3,
+        quantization_weight: float = 0.2,
+        ridge: float = 2.0,
         similar_weight: float = 1.2,
         dissimilar_weight: float = 0.2,
         batch_size: int = 2000,
@@ -118,6 +118,7 @@ class DSBOH(StreamingEncoder):
         check_number("ridge", self.ridge)
         check_integer("batch_size", self.batch_size)
         check_integer("n_rounds", self.n_rounds)
+        check_random_state(self.random_state)
 
     def _read_labels(self, y: Any, n_rows: int, known: tuple[Label, ...]) -> Labels:
         if y is None and n_rows:
@@ -167,6 +168,9 @@ class DSBOH(StreamingEncoder):
             np.bincount(classes, None, n_classes),
         )
         class_codes, codewords = pad_rows(state.class_codes, n_classes), state.codebook.codewords(n_classes)
+        codewords[
+            1::2
+        ] *= -1  # The rows stay orthogonal, and the matrix's constant first column becomes a bit.
         rows, gram, old_sums = _absorb(state, X, classes, old_counts)
         factor = self._factorise(gram)
         codebook_target = (old_sums + class_sums(rows, classes, n_classes)).T @ codewords
@@ -191,6 +195,8 @@ class DSBOH(StreamingEncoder):
                 codes, pull + self.quantization_weight * projected, old_codes.T @ class_codes
             )
         state.projection = update_projection()
+        if self.memory == "all":  # A bit that all rows share has a zero target, but for rounding errors.
+            state.projection[:, np.ptp(np.vstack([codewords, class_codes, codes]), axis=0) == 0] = 0
         state.class_counts, state.class_codes = old_counts + new_counts, class_codes
 
     def _factorise(self, gram: NDArray[Any]) -> tuple[Matrix, bool]:

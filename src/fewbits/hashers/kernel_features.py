@@ -1,14 +1,14 @@
 """Gaussian kernel features over anchors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.frozen import Rows, Stage
-
-_LEAST_EXPONENT = np.float32(-30)  # Products of smaller features would be subnormal, which is slow.
+from fewbits.kernels.hashing import centre_and_scale, gaussian_of_products
 
 
 def mean_squared_distance(rows: NDArray[Any], anchors: NDArray[Any]) -> float:
@@ -19,22 +19,43 @@ def mean_squared_distance(rows: NDArray[Any], anchors: NDArray[Any]) -> float:
 
 @dataclass(frozen=True, eq=False)
 class KernelFeatures(Stage):
-    """``exp(-|x - a|^2 / (2 width^2))`` for each anchor a.
+    """``exp(-|(x - a) / width|^2 / 2)`` for each anchor a. The width is one number, or one for each feature.
 
     >>> KernelFeatures(np.array([[0.0], [2.0]]), width=2.0)(np.zeros((1, 1), np.float32)).round(2)
     array([[1.  , 0.61]], dtype=float32)
     """
 
     anchors: NDArray[Any]
-    width: float
+    width: float | NDArray[Any]
 
     def __call__(self, rows: Rows) -> Rows:
-        centre = self.anchors.mean(axis=0)
-        points, anchors = ((part - centre) / np.float32(self.width) for part in (rows, self.anchors))
-        exponents = points @ anchors.T
-        exponents -= 0.5 * np.einsum("ij,ij->i", points, points)[:, None]
-        exponents -= 0.5 * np.einsum("ij,ij->i", anchors, anchors)
-        return np.exp(np.clip(exponents, _LEAST_EXPONENT, 0, out=exponents), out=exponents)
+        points, halves = self._place(rows)
+        anchors, anchor_halves = self._placed_anchors
+        with np.errstate(over="ignore", invalid="ignore"):  # The kernel takes an overflow as far away.
+            products = points @ anchors.T
+        gaussian_of_products(products, halves, anchor_halves)
+        return products
 
     def output_width(self, input_width: int) -> int:
         return len(self.anchors)
+
+    def _place(self, rows: NDArray[Any]) -> tuple[Rows, Rows]:
+        """The rows about the anchors' centre and in widths, where float32 is accurate, and half squares."""
+        centre, scale = self._frame
+        if rows.shape[1:] != centre.shape:
+            raise ValueError(f"anchors of shape {self.anchors.shape} do not fit rows of shape {rows.shape}")
+        points, halves = np.empty(rows.shape, np.float32), np.empty(len(rows), np.float32)
+        readable = np.ascontiguousarray(rows, np.float32).view()
+        readable.flags.writeable = False  # One compiled form serves read-only and writable rows.
+        centre_and_scale(readable, centre, scale, points, halves)
+        return points, halves
+
+    @cached_property
+    def _frame(self) -> tuple[Rows, Rows]:
+        centre = self.anchors.mean(axis=0, dtype=np.float64)
+        scale = np.broadcast_to(np.sqrt(np.log2(np.e)) / self.width, centre.shape)  # The kernel's base is 2.
+        return centre.astype(np.float32), scale.clip(max=np.finfo(np.float32).max).astype(np.float32)
+
+    @cached_property
+    def _placed_anchors(self) -> tuple[Rows, Rows]:
+        return self._place(self.anchors)

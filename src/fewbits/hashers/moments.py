@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewbits.frozen import Rows, unit_length
+from fewbits.labels import Labels
 
 
 def class_sums(rows: NDArray[Any], classes: NDArray[Any], n_classes: int) -> NDArray[np.float64]:
@@ -16,6 +17,12 @@ def class_sums(rows: NDArray[Any], classes: NDArray[Any], n_classes: int) -> NDA
         (np.ones(len(rows), rows.dtype), classes, np.arange(len(rows) + 1)), shape=(n_classes, len(rows))
     )
     return (membership @ rows).astype(np.float64)
+
+
+def indicators(labels: Labels, n_classes: int) -> sparse.csr_array:
+    """A sparse matrix of rows by classes, with a 1 for each label."""
+    ones = np.ones(len(labels.classes), np.float32)
+    return sparse.csr_array((ones, labels.classes, labels.offsets), shape=(len(labels), n_classes))
 
 
 def pad_rows(array: NDArray[Any], n_rows: int) -> NDArray[Any]:
