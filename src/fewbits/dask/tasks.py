@@ -1,0 +1,43 @@
+"""Building and running Dask graphs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+from dask.delayed import Delayed
+from distributed import Client, as_completed, get_client
+
+from fewbits.progress import progress_bar
+
+_FAN_IN = 8
+
+
+def shared(value: Any) -> Delayed:
+    """A value that many tasks use. It travels once, and Dask does not look inside it."""
+    return dask.delayed(value, traverse=False)
+
+
+def reduce_in_tree(combine: Callable[..., Any], parts: Sequence[Delayed], *arguments: Any) -> Delayed:
+    """``combine(parts, *arguments)``, a few neighbours at a time, so that the order of the parts holds."""
+    while len(parts) > 1:
+        groups = [parts[start : start + _FAN_IN] for start in range(0, len(parts), _FAN_IN)]
+        parts = [dask.delayed(combine)(list(group), *arguments) for group in groups]
+    return parts[0]
+
+
+def current_client() -> Client | None:
+    try:
+        return get_client()
+    except ValueError:
+        return None
+
+
+def compute(results: Sequence[Delayed], activity: str, progress: bool) -> list[Any]:
+    """The results in order, under a progress bar if asked. The first error ends the wait."""
+    if not progress or (client := current_client()) is None:
+        return list(dask.compute(*results))
+    futures = client.compute(list(results))
+    with progress_bar(activity, len(futures) if len(futures) > 1 else None) as advance:
+        for _ in as_completed(futures, with_results=True):
+            advance(1)
+    return client.gather(futures)
