@@ -64,9 +64,17 @@ class Method:
         """What a stored result depends on: the settings, defaults included, and the code behind them."""
         settings = inspect.signature(self.kind).bind(n_bits=0, **self.parameters)
         settings.apply_defaults()
-        source = getattr(inspect.getmodule(self.kind), "__file__", None)
-        code = hashlib.sha256(Path(source).read_bytes()).hexdigest() if source and not self.is_ours else None
+        code = None if self.is_ours else _code_digest(self.kind)
         return [self.kind.__module__, self.kind.__qualname__, settings.arguments, list(self.parameters), code]
+
+
+def _code_digest(kind: type) -> str:
+    """A digest of the file that defines a class or, in a notebook, of its compiled methods."""
+    if source := getattr(inspect.getmodule(kind), "__file__", None):
+        return hashlib.sha256(Path(source).read_bytes()).hexdigest()
+    codes = [function.__code__ for _, function in inspect.getmembers(kind, inspect.isfunction)]
+    compiled = [(code.co_code, code.co_consts, code.co_names) for code in codes]
+    return hashlib.sha256(repr(compiled).encode()).hexdigest()
 
 
 def resolve_methods(methods: Any) -> list[Method]:
@@ -82,8 +90,8 @@ def resolve_methods(methods: Any) -> list[Method]:
                 by_name.setdefault(name, replace(_resolve(name), optional=True))
             continue
         method = _resolve(entry)
-        earlier = by_name.setdefault(method.name, method)
-        if earlier.identity() != method.identity():
+        earlier, by_name[method.name] = by_name.get(method.name, method), method
+        if repr(earlier.identity()) != repr(method.identity()):
             raise ValueError(f"two methods are called {method.name}: pass a dict that names each")
     return list(by_name.values())
 

@@ -36,8 +36,10 @@ def draw(figure: Figure, labels: Sequence[str] = ()) -> Canvas:
     legend_inches = 0.22 * -(-len(shown) // legend_columns)
     canvas = Canvas(figsize=(width, _PANEL_INCHES[1] * n_rows + legend_inches), layout="constrained")
     handles: dict[str, Any] = {}
+    same_scale = len({(panel.y_label, panel.log_y) for panel in figure.panels}) == 1
     for place, panel in enumerate(figure.panels, start=1):
-        axes = canvas.add_subplot(n_rows, n_columns, place)
+        scale_of = canvas.axes[0] if same_scale and panel.y_label and canvas.axes else None
+        axes = canvas.add_subplot(n_rows, n_columns, place, sharey=scale_of)
         if panel.kind == "bars":
             _draw_bars(axes, panel)
         else:

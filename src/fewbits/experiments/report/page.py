@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from io import BytesIO
+from itertools import count
 
 from jinja2 import Environment, PackageLoader
 
@@ -20,13 +21,18 @@ def render_page(title: str, facts: Mapping[str, str], sections: Sequence[Table |
         draw(figure, labels).savefig(svg, format="svg", metadata={"Date": None})
         return _data_url("image/svg+xml", svg.getvalue())
 
+    counters = {Table: count(1), Figure: count(1)}
+    names = [f"{type(section).__name__} {next(counters[type(section)])}" for section in sections]
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     return environment.get_template("page.html").render(
         title=title,
         facts=facts,
-        sections=sections,
+        sections=[
+            (name, name.lower().replace(" ", "-"), section)
+            for name, section in zip(names, sections, strict=True)
+        ],
         image=image,
         csv=lambda table: _data_url("text/csv", long_csv([table]).encode(errors="backslashreplace")),
         latex=lambda table: _data_url("text/x-tex", latex_table(table).encode(errors="backslashreplace")),
