@@ -28,10 +28,10 @@ TERMS = {
     "Ridge regression onto the codebook": "quantization_weight=0",
 }
 WEIGHTS = {
-    "codebook_weight": (0.05, 5),
+    "codebook_weight": (0.1, 10),
     "similarity_weight": (1e-6, 100),
-    "quantization_weight": (0.05, 5),
-    "ridge": (0.003, 30),
+    "quantization_weight": (0.02, 2),
+    "ridge": (0.2, 20),
     "similar_weight": (0.3, 5),
     "dissimilar_weight": (0, 1),
 }

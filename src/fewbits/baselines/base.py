@@ -13,7 +13,7 @@ from fewbits.frozen import Centre, FrozenEncoder, Linear, Rows, Stage
 from fewbits.hashers.batches import Batcher
 from fewbits.hashers.dsboh import MAX_LEARNED_BITS
 from fewbits.hashers.moments import RunningMean
-from fewbits.hashers.rotation import make_generator
+from fewbits.hashers.rotation import check_random_state, make_generator
 from fewbits.labels import Label, Labels, parse_labels
 from fewbits.validation import check_integer
 
@@ -41,6 +41,7 @@ class Baseline(StreamingEncoder):
 
     def _check_parameters(self) -> None:
         check_integer("n_bits", self.n_bits, maximum=MAX_LEARNED_BITS)
+        check_random_state(self.random_state)
 
     def _read_labels(self, y: Any, n_rows: int, known: tuple[Label, ...]) -> Labels:
         name = type(self).__name__

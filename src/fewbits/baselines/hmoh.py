@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from fewbits.baselines.anchors import ANCHOR_BLOCK_ROWS, draw_anchors
 from fewbits.baselines.base import Baseline, check_flag
-from fewbits.baselines.relevance import indicators
 from fewbits.frozen import Chain, Linear, Rows, Stage
 from fewbits.hashers.codebook import HadamardCodebook
 from fewbits.hashers.kernel_features import KernelFeatures
+from fewbits.hashers.moments import indicators
 from fewbits.hashers.similarity import Matrix
 from fewbits.kernels.online_steps import perceptron_steps
 from fewbits.labels import Labels

@@ -2,15 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from fewbits.hashers.moments import indicators
 from fewbits.labels import Labels
-
-
-def indicators(labels: Labels, n_classes: int) -> sparse.csr_array:
-    """A row for each row and a column for each class, with ones at its labels."""
-    ones = np.ones(len(labels.classes), np.float32)
-    return sparse.csr_array((ones, labels.classes, labels.offsets), shape=(len(labels), n_classes))
 
 
 def share_a_label(left: Labels, right: Labels) -> NDArray[np.bool_]:

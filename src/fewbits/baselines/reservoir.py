@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.frozen import Rows
+from fewbits.hashers.batches import join_labels
 from fewbits.hashers.moments import pad_rows
 from fewbits.labels import Labels, parse_labels
 
@@ -36,6 +37,5 @@ class Reservoir:
         renewed = occupants >= n_old
         self.rows = pad_rows(self.rows, len(occupants))
         self.rows[renewed] = rows[occupants[renewed] - n_old]
-        offsets = np.concatenate([self.labels.offsets, self.labels.offsets[-1] + labels.offsets[1:]])
-        self.labels = Labels(labels.names, offsets, np.append(self.labels.classes, labels.classes))[occupants]
+        self.labels = join_labels([self.labels, labels])[occupants]
         return places

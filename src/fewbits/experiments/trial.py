@@ -14,6 +14,7 @@ from fewbits.codes import Codes
 from fewbits.experiments.methods import Method, Snapshot
 from fewbits.experiments.neighbours import neighbour_recall, true_neighbours
 from fewbits.experiments.protocol import Protocol, RowNumbers, Split
+from fewbits.hashers.moments import indicators
 from fewbits.labels import Labels
 
 if TYPE_CHECKING:
@@ -78,9 +79,7 @@ class Run:
         X, labels = self.X[rows].astype(np.float32, copy=False), self.labels[rows]
         if not self._multi_label:
             return X, labels.classes
-        indicators = np.zeros((len(rows), len(labels.names)), np.int8)
-        indicators[labels.rows, labels.classes] = 1
-        return X, indicators
+        return X, indicators(labels, len(labels.names)).astype(np.int8).toarray()
 
     def _learn(self, hasher: Any, batch: slice, *, wanted: bool) -> float:
         """Teach one batch and return the seconds that count as training.
