@@ -151,3 +151,13 @@ def test_the_sample_is_bounded_live_and_stratified():
     rows = learning.stratified_sample(roster, 105)
     assert len(set(rows)) == 105
     assert np.bincount(numbers[rows], minlength=4).tolist() == [50, 50, 5, 0]
+
+
+def test_a_label_for_each_item_does_not_swamp_the_classes(path, clusters, monkeypatch):
+    monkeypatch.setattr(learning, "_MAX_CLASSES", 6)
+    vectors, labels = clusters(120)
+    plain, tagged = fb.Collection.create(path), fb.Collection.create(f"{path}2")
+    plain.add(None, vectors, labels)
+    tagged.add(None, vectors, [[label, f"sku-{row}"] for row, label in enumerate(labels)])
+    assert np.array_equal(tagged.encoder.encode(vectors), plain.encoder.encode(vectors))
+    assert tagged.search(vectors[0], labels="sku-7").ids == [["7"]]

@@ -32,7 +32,8 @@ _WRITE_SETTINGS = (
     "PRAGMA fullfsync = ON",  # A plain fsync on macOS stops at the drive's cache.
     "PRAGMA cell_size_check = ON",
     "PRAGMA secure_delete = FAST",  # Every commit cuts free pages off the file, so they need no wiping.
-    "PRAGMA cache_spill = 32768",  # Readers go on until 128 MB of changes are waiting.
+    # Readers go on until 128 MB of changes are waiting. SQLite takes a multiple of 256 here for "off".
+    "PRAGMA cache_spill = 32767",
 )
 
 
@@ -60,8 +61,10 @@ class Table:
         self._connection.execute(_SCHEMA)
         return Table(self._connection, "old")
 
-    def first_fault(self) -> str | None:
+    def first_fault(self, writable: bool) -> str | None:
         """What SQLite finds wrong with its own pages."""
+        if writable:
+            self._connection.execute("DELETE FROM blocks WHERE 0")  # A damaged header can forbid writing.
         verdict = self._connection.execute("PRAGMA integrity_check(1)").fetchone()[0]
         return None if verdict == b"ok" else verdict.decode(errors="replace")
 
@@ -85,6 +88,10 @@ class Database:
     @property
     def n_bytes(self) -> int:
         return self._file.stat().st_size
+
+    @property
+    def writable(self) -> bool:
+        return os.access(self._file, os.W_OK) and os.access(self.folder, os.W_OK)
 
     def damaged(self, reason: object) -> DamagedFileError:
         """The error to raise for this file."""
@@ -171,8 +178,8 @@ class Database:
                 return TimeoutError(f"{self.path} was still locked by another user after {self._timeout:g} s")
             case sqlite3.SQLITE_FULL:
                 return OSError(errno.ENOSPC, "The disk is full, and nothing was changed", str(self.path))
-            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-                return PermissionError(f"cannot change {self.path}: it or its folder is read-only")
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM if not self.writable:
+                return PermissionError(f"cannot write to {self.path}: it or its folder is read-only")
             case sqlite3.SQLITE_CANTOPEN if not self._file.exists():
                 return FileNotFoundError(f"there is no collection at {self.path}")
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_IOERR if self._file.is_dir():

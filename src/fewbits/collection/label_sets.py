@@ -29,23 +29,16 @@ class LabelSets:
 
     def number_rows(self, y: Any, n_rows: int) -> NDArray[np.uint32]:
         """The number of each row's labels, from any form that users give them in."""
-        labels = parse_labels(y, n_rows)
+        labels = parse_labels(y, n_rows).as_text()
         if (labels.counts == 1).all():
             return np.array([self.number((str(name),)) for name in labels.names], NUMBER)[labels.classes]
-        tuples = labels.tuples()
-        numbers = {row: self.number(tuple(dict.fromkeys(map(str, row)))) for row in dict.fromkeys(tuples)}
-        return np.array([numbers[row] for row in tuples], NUMBER)
+        tuples: list[Any] = labels.tuples()
+        return np.array([self.number(row) for row in tuples], NUMBER)
 
     def extend(self, data: Bytes) -> None:
         """Append tuples in their stored form."""
         for labels in json.loads(b"[" + data.tobytes()[:-1].replace(b"\n", b",") + b"]"):
             self.number(tuple(map(str, labels)))
-
-
-def parse_filter(labels: Any) -> set[str]:
-    """One label or several, as the strings that a collection keeps."""
-    several = isinstance(labels, Iterable) and not isinstance(labels, str | bytes)
-    return set(map(str, parse_labels([list(labels) if several else labels], 1).names))
 
 
 def stored_form(sets: Iterable[LabelSet]) -> bytes:

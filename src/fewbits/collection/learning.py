@@ -1,7 +1,9 @@
 """Learning a new encoder from the live items. Only this imports scikit-learn, and only when it runs."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from fewbits.persistence import from_bytes, to_bytes
 _SAMPLE_ROWS = 1 << 15
 _SAMPLE_VALUES = 1 << 25
 _MIN_SAMPLE_ROWS = 1 << 11
+_MAX_CLASSES = 1 << 12  # More would leave each too few rows of the sample, and slow the encoder.
 _ASSUMED_TRAINING_ROWS = 10_000
 
 Chunks = Iterable[NDArray[Any]]
@@ -60,7 +63,7 @@ def learn(store: Store, roster: Roster, chunks: Chunks) -> tuple[FrozenEncoder, 
     """
     n_features = store.head.n_features
     rows = stratified_sample(roster, min(_SAMPLE_ROWS, max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // n_features)))
-    vectors, labels = gather(chunks, rows, n_features), roster.labels_at(rows)
+    vectors, labels = gather(chunks, rows, n_features), _commonest(roster.labels_at(rows))
     estimator = read_recipe(store)
     try:
         return _fit(estimator, vectors, labels), None
@@ -70,6 +73,15 @@ def learn(store: Store, roster: Roster, chunks: Chunks) -> tuple[FrozenEncoder, 
             made_up = np.random.default_rng(0).random((_MIN_SAMPLE_ROWS, n_features), np.float32)
             estimator.fit(made_up, np.arange(len(made_up)) % 2)
         return default_estimator().fit(vectors).freeze(), str(error)
+
+
+def _commonest(labels: list[LabelSet]) -> list[LabelSet]:
+    """The same labels less the rarest, if there are too many."""
+    counts = Counter(chain.from_iterable(labels))
+    if len(counts) <= _MAX_CLASSES:
+        return labels
+    kept = dict(counts.most_common(_MAX_CLASSES))
+    return [tuple(name for name in names if name in kept) for names in labels]
 
 
 def _fit(estimator: Any, vectors: Rows, labels: list[LabelSet]) -> FrozenEncoder:
@@ -90,7 +102,9 @@ def stratified_sample(roster: Roster, size: int) -> NDArray[np.int64]:
     rows = generator.permutation(np.flatnonzero(roster.alive))
     if len(rows) <= size:
         return rows
-    strata = roster.set_numbers[rows]
+    numbers = roster.set_numbers[rows]
+    size_ranks = np.argsort(np.argsort(-np.bincount(numbers), kind="stable"))
+    strata = np.minimum(size_ranks, _MAX_CLASSES).astype(np.uint16)[numbers]  # The rarest sets share one.
     sizes = np.bincount(strata)
     turns = np.empty(len(rows), np.int32)  # How many of its stratum come before each row.
     turns[np.argsort(strata, kind="stable")] = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.collection.label_sets import parse_filter
 from fewbits.collection.results import Hits
 from fewbits.collection.snapshot import Snapshot
 from fewbits.collection.store import Head
 from fewbits.frozen import Rows, unit_length
+from fewbits.labels import parse_filter
 from fewbits.validation import check_choice, check_integer, row_blocks
 
 Mask = NDArray[np.bool_] | None

@@ -62,7 +62,7 @@ def verify(store: Store, progress: bool) -> None:
             for chunk in store.chunks(name):
                 advance(len(chunk))
     Mirror(store.database).snapshot(store)
-    if fault := store.table.first_fault():
+    if fault := store.table.first_fault(store.database.writable):
         raise store.database.damaged(fault)
 
 

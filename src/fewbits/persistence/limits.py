@@ -21,6 +21,21 @@ def check_loaded(value: Any) -> None:
             size = getattr(value, name, None)
             if name != "random_state" and type(size) is int:
                 check_integer(name, size, -1, 2**31)
+        if hasattr(value, "exemplars_"):
+            _check_classifier(value)
+
+
+def _check_classifier(classifier: Any) -> None:
+    """Its kernels index by class number and row, with no check on bounds."""
+    exemplars, n_classes = classifier.exemplars_, len(classifier._labels)
+    sizes = np.bincount(np.clip(exemplars.classes, -1, n_classes), minlength=n_classes)
+    if exemplars._index is None:
+        shapes = exemplars._floats.values.shape, exemplars._moments.values.shape
+    else:
+        shapes = (len(exemplars._index), exemplars._index.n_bits), (len(exemplars), 2)
+    rows_fit = shapes == ((len(exemplars), classifier.n_features_in_), (len(exemplars), 2))
+    if not (rows_fit and np.array_equal(sizes, classifier._class_counts) and len(sizes) == n_classes):
+        raise ValueError("a classifier's exemplars do not match its classes")
 
 
 def _check_encoder(encoder: FrozenEncoder) -> None:
