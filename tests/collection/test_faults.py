@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -316,3 +317,17 @@ def test_a_read_only_folder_can_be_read(original):
         path.chmod(0o444)
         path.parent.chmod(0o555)
         assert status(start(read, path)) == 0
+
+
+def test_a_waiting_reader_does_not_block_a_large_write_of_its_own_object(path, model, monkeypatch):
+    shop, readers = fb.Collection.open(path, timeout=5), []
+
+    def start_reading():
+        readers.append(pool.submit(len, shop))
+        time.sleep(0.05)
+
+    monkeypatch.setattr(writing, "_MIN_ROWS_TO_RECLAIM", 0)
+    monkeypatch.setattr(database.Table, "put", after_some_blocks(2, start_reading))
+    with ThreadPoolExecutor(1) as pool:
+        shop.delete(list(model)[1:])
+        assert readers[0].result() == 1

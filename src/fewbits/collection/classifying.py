@@ -31,10 +31,29 @@ _CALIBRATION_VALUES = 1 << 24
 _CALIBRATION_DRIFT = 0.02
 
 
+class Classifier:
+    """Answers from any snapshot of one file, and keeps its calibration while that still holds."""
+
+    def __init__(self, database: Database, n_threads: int) -> None:
+        self._database, self._n_threads = database, n_threads
+        self._calibration: Calibration | None = None
+
+    def answer(
+        self, snapshot: Snapshot | None, queries: NDArray[Any], n_neighbors: int, reject: float | None
+    ) -> Answers:
+        if snapshot is None or not snapshot.roster.labelled.any():
+            raise ValueError(f"{self._database.path} has no labelled items to classify by")
+        queries, threshold, known = check_width(queries, snapshot.head), None, self._calibration
+        if reject:
+            if known is None or not known.suits(snapshot.head, n_neighbors):
+                known = Calibration.measure(self._database, snapshot, n_neighbors, self._n_threads)
+            self._calibration, threshold = known, known.threshold(reject)
+        return classify(snapshot, queries, n_neighbors, threshold, self._n_threads)
+
+
 def classify(
     snapshot: Snapshot, queries: NDArray[Any], n_neighbors: int, threshold: float | None, n_threads: int
 ) -> Answers:
-    queries = check_width(queries, snapshot.head)
     winners, scores = _vote(snapshot, queries, snapshot.encoder.encode(queries), None, n_neighbors, n_threads)
     names: list[Any] = [*snapshot.roster.set_labels.names, None]
     if threshold is not None:

@@ -11,17 +11,15 @@ from numpy.typing import NDArray
 from fewbits.collection import extracting, reading, searching, upkeep
 from fewbits.collection.audit import audit
 from fewbits.collection.cache import RowsMovedError
-from fewbits.collection.classifying import Calibration, classify
+from fewbits.collection.classifying import Classifier
 from fewbits.collection.database import Database, Mode
 from fewbits.collection.ids import parse_ids
-from fewbits.collection.learning import split_encoder
 from fewbits.collection.results import Added, Answers, Audit, Hits, Info, Items
 from fewbits.collection.snapshot import Mirror, Snapshot
 from fewbits.collection.staging import NewItems, Spool
-from fewbits.collection.store import Head, Store, create_store, open_store
+from fewbits.collection.store import Store, open_store
 from fewbits.collection.writing import Writer
 from fewbits.frozen import FrozenEncoder
-from fewbits.persistence import to_bytes
 from fewbits.threads import count_threads
 from fewbits.validation import check_integer, check_number, check_vectors
 
@@ -59,7 +57,7 @@ class Collection:
         self._extraction = extracting.Extraction(features)
         self._n_threads, self._progress = count_threads(n_threads), progress
         self._auto_refresh = auto_refresh
-        self._calibration: Calibration | None = None
+        self._classifier = Classifier(self._database, self._n_threads)
         self._closed = self._takes_vectors = False
 
     @classmethod
@@ -88,17 +86,7 @@ class Collection:
             Refresh once the items added, replaced or deleted since the last refresh match the size then.
         """
         collection = cls(path, features, **options)
-        recipe, frozen, n_learned = split_encoder(encoder)
-        if not keep_vectors and frozen is None:
-            raise ValueError(
-                "keep_vectors=False needs a fitted encoder, since there are no vectors to learn from"
-            )
-        head = Head(bool(keep_vectors), bool(auto_refresh), frozen.n_features if frozen else 0)
-        head.size_at_refresh = n_learned
-        with create_store(collection.path, head) as store:
-            store.append("recipe", recipe if keep_vectors else b"")
-            store.append("encoder", to_bytes(frozen) if frozen else b"")
-            store.append("features", extracting.stored_form(features))
+        upkeep.create(collection.path, encoder, features, bool(keep_vectors), bool(auto_refresh))
         return collection
 
     @classmethod
@@ -264,18 +252,9 @@ class Collection:
         if reject is not None and check_number("reject", reject, 0, 1) == 1:
             raise ValueError("reject must be below 1, got 1")
         vectors = self._as_vectors(queries)
-
-        def answer(snapshot: Snapshot | None) -> Answers:
-            if snapshot is None or not snapshot.roster.labelled.any():
-                raise ValueError(f"{self.path} has no labelled items to classify by")
-            threshold, known = None, self._calibration
-            if reject:
-                if known is None or not known.suits(snapshot.head, n_neighbors):
-                    known = Calibration.measure(self._database, snapshot, n_neighbors, self._n_threads)
-                self._calibration, threshold = known, known.threshold(reject)
-            return classify(snapshot, vectors, n_neighbors, threshold, self._n_threads)
-
-        return self._on_snapshot(answer)
+        return self._on_snapshot(
+            lambda snapshot: self._classifier.answer(snapshot, vectors, n_neighbors, reject)
+        )
 
     def audit(self, *, k: int = 10, n_queries: int = 1000, shortlist: int | None = None) -> Audit:
         """Measure what compression costs on these items, against exact float search. It changes nothing."""

@@ -1,8 +1,8 @@
 """What a process keeps of the file in memory, and how it catches up with writers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -23,6 +23,8 @@ from fewbits.persistence import DamagedFileError, NewerFormatError, from_bytes
 
 Held = TypeVar("Held")
 
+_MASKS_KEPT = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Roster:
@@ -32,6 +34,7 @@ class Roster:
     set_numbers: NDArray[np.uint32]
     label_sets: LabelSets  # Later writes may append to it.
     n_sets: int
+    _masks: dict[frozenset[str], NDArray[np.bool_]] = field(default_factory=dict, init=False)
 
     @cached_property
     def set_labels(self) -> Labels:
@@ -54,7 +57,15 @@ class Roster:
         return [self.label_sets.sets[number] for number in self.set_numbers[rows].tolist()]
 
     def having_any(self, names: set[str]) -> NDArray[np.bool_]:
-        """The live rows that have any of these labels."""
+        """The live rows with any of these labels. A mask costs as much as a search, so some are kept."""
+        key = frozenset(names)
+        if (mask := self._masks.get(key)) is None:
+            if len(self._masks) >= _MASKS_KEPT:
+                self._masks.clear()
+            mask = self._masks[key] = self._mask(names)
+        return mask
+
+    def _mask(self, names: set[str]) -> NDArray[np.bool_]:
         labels = self.set_labels
         wanted_classes = np.array([name in names for name in labels.names], bool)
         wanted_sets = np.zeros(self.n_sets, bool)
@@ -87,10 +98,15 @@ def new_index(encoder: FrozenEncoder) -> Index:
 
 
 class Mirror:
-    """Follows the file, reading only what was appended. Each method gives the state of its `store`."""
+    """Follows the file, reading only what was appended. Each method gives the state of its `store`.
 
-    def __init__(self, database: Database, cache_bytes: int = 0) -> None:
+    A `private` one is for a single thread. It takes no lock, since a reader may hold that while it waits for
+    this very thread to commit.
+    """
+
+    def __init__(self, database: Database, cache_bytes: int = 0, *, private: bool = False) -> None:
         self._database, self._cache_bytes = database, cache_bytes
+        self._lock: AbstractContextManager[Any] = nullcontext() if private else database.memory_lock
         self.forget()
 
     def forget(self) -> None:
@@ -141,7 +157,7 @@ class Mirror:
 
     def find(self, store: Store, ids: Ids) -> NDArray[np.int32]:
         """The row of the live item with each id, or -1."""
-        with self._database.memory_lock:
+        with self._lock:
             alive = self.catalogue(store).roster.alive
             rows = self._id_table(store).find(ids)
         known = np.flatnonzero(rows >= 0)
@@ -150,7 +166,7 @@ class Mirror:
 
     @contextmanager
     def _catching_up(self) -> Iterator[None]:
-        with self._database.memory_lock:
+        with self._lock:
             try:
                 yield
             except (DamagedFileError, NewerFormatError):

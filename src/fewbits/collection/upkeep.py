@@ -1,17 +1,31 @@
-"""Describing, checking and copying a whole file."""
+"""Making, describing, checking and copying a whole file."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fewbits.collection import extracting
 from fewbits.collection.database import FORMAT_VERSION
-from fewbits.collection.learning import read_recipe
+from fewbits.collection.learning import read_recipe, split_encoder
 from fewbits.collection.results import Info
 from fewbits.collection.snapshot import Mirror
-from fewbits.collection.store import STREAMS, Store, create_store
+from fewbits.collection.store import STREAMS, Head, Store, create_store
 from fewbits.collection.writing import copy_streams
+from fewbits.persistence import to_bytes
 from fewbits.progress import progress_bar
+
+
+def create(path: Path, encoder: Any, features: Any, keep_vectors: bool, auto_refresh: bool) -> None:
+    recipe, frozen, n_learned = split_encoder(encoder)
+    if not keep_vectors and frozen is None:
+        raise ValueError("keep_vectors=False needs a fitted encoder, as there are no vectors to learn from")
+    head = Head(keep_vectors, auto_refresh, frozen.n_features if frozen else 0, size_at_refresh=n_learned)
+    extractor = extracting.stored_form(features)
+    with create_store(path, head) as store:
+        store.append("recipe", recipe if keep_vectors else b"")
+        store.append("encoder", to_bytes(frozen) if frozen else b"")
+        store.append("features", extractor)
 
 
 def read_metadata(store: Store) -> dict[str, Any]:
@@ -61,7 +75,7 @@ def verify(store: Store, progress: bool) -> None:
         for name in STREAMS:
             for chunk in store.chunks(name):
                 advance(len(chunk))
-    Mirror(store.database).snapshot(store)
+    Mirror(store.database, private=True).snapshot(store)
     if fault := store.table.first_fault(store.database.writable):
         raise store.database.damaged(fault)
 

@@ -108,9 +108,7 @@ class Writer:
 
         # Otherwise a stream of replacements would grow the file, and every search and refresh, without end.
         if self.auto_refresh and self.store.head.n_deleted > max(n_items, _MIN_ROWS_TO_RECLAIM):
-            self._drop_deleted(
-                Mirror(self.store.database), refresh=False
-            )  # Readers must not see this state yet.
+            self._drop_deleted(Mirror(self.store.database, private=True), refresh=False)
         return refresh
 
     def _drop_deleted(self, mirror: Mirror, *, refresh: bool) -> None:
