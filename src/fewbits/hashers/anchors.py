@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.frozen import Chain, Rows, Stage, UnitLength, unit_length
+from fewbits.frozen import Chain, Rows, UnitLength, unit_length
 from fewbits.hashers.kernel_features import KernelFeatures
 from fewbits.hashers.moments import class_sums, indicators, solve_ridge
 from fewbits.hashers.sample import ranks_within, strata_of
@@ -21,12 +21,12 @@ _TRIAL_RIDGE = 0.05
 Vector = NDArray[np.float64]
 
 
-def choose_features(rows: Rows, labels: Labels, n_anchors: int) -> Stage:
+def choose_features(rows: Rows, labels: Labels, n_anchors: int) -> Chain:
     """Kernel features for labelled rows, which come in random order."""
     by_direction, width = _choose_distance(rows[:_TRIAL_ROWS], labels[:_TRIAL_ROWS])
     points = unit_length(rows) if by_direction else rows
     kernel = KernelFeatures(_place_anchors(points, strata_of(labels), width, n_anchors), width)
-    return Chain((UnitLength(), kernel)) if by_direction else kernel
+    return Chain((UnitLength(), kernel) if by_direction else (kernel,))
 
 
 def _choose_distance(rows: Rows, labels: Labels) -> tuple[bool, Vector]:

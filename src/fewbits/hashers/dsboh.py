@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
 
 from fewbits.estimator import StreamingEncoder
 from fewbits.frozen import Centre, FrozenEncoder, Linear, Rows
 from fewbits.hashers.batches import Batcher
 from fewbits.hashers.codebook import HadamardCodebook, signs
-from fewbits.hashers.moments import RunningMean, RunningScatter, class_sums, pad_rows
+from fewbits.hashers.moments import RunningMean, RunningScatter, class_sums, pad_rows, solve_ridge
 from fewbits.hashers.rotation import check_random_state, make_generator
 from fewbits.hashers.similarity import Matrix, similarity_product, update_new_codes, update_old_codes
 from fewbits.labels import Label, Labels, parse_labels
@@ -26,11 +25,17 @@ class DSBOHState:
     """All that DSBOH keeps of the stream. Its size depends on the features, bits and classes alone."""
 
     codebook: HadamardCodebook
-    projection: Matrix
+    gram: Matrix
+    ridge: float
+    target: Matrix
     moments: RunningMean | RunningScatter
     class_counts: NDArray[np.int64]
     class_codes: Matrix
     class_rows: Matrix  # The sum of each class's rows; with memory="batch" it stays empty.
+
+    def projection(self) -> Matrix:
+        """The W step."""
+        return solve_ridge(self.gram, self.ridge, self.target)
 
 
 class DSBOH(StreamingEncoder):
@@ -132,7 +137,9 @@ class DSBOH(StreamingEncoder):
         projection = generator.standard_normal((n_features, self.n_bits))
         self.state_ = DSBOHState(
             codebook=HadamardCodebook.start(self.n_bits, generator),
-            projection=projection / np.linalg.norm(projection, axis=0),
+            gram=np.zeros((n_features, n_features)),
+            ridge=1.0,
+            target=projection / np.linalg.norm(projection, axis=0),
             moments=(RunningScatter if self.memory == "all" else RunningMean).start(n_features),
             class_counts=np.zeros(0, np.int64),
             class_codes=np.zeros((0, self.n_bits)),
@@ -157,7 +164,7 @@ class DSBOH(StreamingEncoder):
         if waiting := self.batcher_.waiting():
             state = deepcopy(state)
             self._step(state, waiting[0], waiting[1].classes)
-        stages = (Centre(state.moments.mean), Linear(state.projection))
+        stages = (Centre(state.moments.mean), Linear(state.projection()))
         return FrozenEncoder(self.n_features_in_, stages, label_bits=self.n_bits)
 
     def _step(self, state: DSBOHState, X: NDArray[Any], classes: NDArray[np.int64]) -> None:
@@ -172,38 +179,30 @@ class DSBOH(StreamingEncoder):
             1::2
         ] *= -1  # The rows stay orthogonal, and the matrix's constant first column becomes a bit.
         rows, gram, old_sums = _absorb(state, X, classes, old_counts)
-        factor = self._factorise(gram)
+        codes = codewords[classes] if self.codebook_weight else signs(rows @ state.projection())
         codebook_target = (old_sums + class_sums(rows, classes, n_classes)).T @ codewords
+        state.gram = np.multiply(gram, self.codebook_weight + self.quantization_weight, dtype=np.float64)
+        # The Gram matrix is summed in float32, and its rounding must not outweigh the ridge.
+        state.ridge = max(self.ridge, 1e-6 * float(np.trace(state.gram)), 1e-12)
 
-        def update_projection() -> Matrix:
+        def update_target() -> None:
             code_target = rows.T @ codes.astype(np.float32) + old_sums.T @ class_codes
-            target = self.codebook_weight * codebook_target + self.quantization_weight * code_target
-            return cho_solve(factor, target, check_finite=False)
-
-        def sum_codes() -> Matrix:
-            return class_sums(codes, classes, n_classes)
+            state.target = self.codebook_weight * codebook_target + self.quantization_weight * code_target
 
         balance = (self.similar_weight, self.dissimilar_weight)
         renewed = new_counts > 0 if self.memory == "all" else np.ones(n_classes, bool)
-        codes = codewords[classes] if self.codebook_weight else signs(rows @ state.projection)
+        update_target()
         for _ in range(self.n_rounds):
-            projected = rows @ update_projection().astype(np.float32)
-            class_codes[renewed] = update_old_codes(sum_codes(), *balance)[renewed]
+            projected = rows @ state.projection().astype(np.float32)
+            class_codes[renewed] = update_old_codes(class_sums(codes, classes, n_classes), *balance)[renewed]
             old_codes = self.similarity_weight * old_counts[:, None] * class_codes
             pull = self.n_bits * similarity_product(old_codes, *balance)[classes]
-            codes = update_new_codes(
-                codes, pull + self.quantization_weight * projected, old_codes.T @ class_codes
-            )
-        state.projection = update_projection()
+            pull += self.quantization_weight * projected
+            codes = update_new_codes(codes, pull, old_codes.T @ class_codes)
+            update_target()
         if self.memory == "all":  # A bit that all rows share has a zero target, but for rounding errors.
-            state.projection[:, np.ptp(np.vstack([codewords, class_codes, codes]), axis=0) == 0] = 0
+            state.target[:, np.ptp(np.vstack([codewords, class_codes, codes]), axis=0) == 0] = 0
         state.class_counts, state.class_codes = old_counts + new_counts, class_codes
-
-    def _factorise(self, gram: NDArray[Any]) -> tuple[Matrix, bool]:
-        system = np.multiply(gram, self.codebook_weight + self.quantization_weight, dtype=np.float64)
-        # The Gram matrix is summed in float32, and its rounding must not outweigh the ridge.
-        system.flat[:: len(system) + 1] += max(self.ridge, 1e-6 * np.trace(system), 1e-12)
-        return cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.frozen import Stage
+from fewbits.frozen import Chain
 from fewbits.hashers.label_sums import LabelSums
 from fewbits.hashers.stream import StreamSummary
 from fewbits.labels import Labels
@@ -20,9 +20,9 @@ class FeatureMap:
     n_bits: int
     label_bits: int
     seed: int
-    features: Stage | None
-    geometry_alone: Stage  # For all the bits, until there are two classes.
-    geometry_beside_labels: Stage | None
+    features: Chain | None
+    geometry_alone: Chain  # For all the bits, until there are two classes.
+    geometry_beside_labels: Chain | None
 
     @classmethod
     def of(cls, summary: StreamSummary, n_bits: int, label_bits: int) -> Self:
@@ -65,7 +65,8 @@ class FixedSummary:
         return self.feature_map.seed
 
     def added(self, X: NDArray[Any], labels: Labels) -> "FixedSummary":
-        return self if self.sums is None else replace(self, sums=self.sums.added(X, labels))
+        # The rounding of float32 depends on the cuts between parts, and is enough to tip a codeword.
+        return self if self.sums is None else replace(self, sums=self.sums.added(X, labels, np.float64))
 
     def merged(self, other: "FixedSummary", numbers: NDArray[np.int64], n_classes: int) -> "FixedSummary":
         if self.sums is None or other.sums is None:
@@ -76,7 +77,7 @@ class FixedSummary:
         assert self.sums is not None
         return self.sums
 
-    def geometry_bits(self, n_bits: int) -> Stage:
+    def geometry_bits(self, n_bits: int) -> Chain:
         fixed = self.feature_map
         stage = fixed.geometry_alone if n_bits == fixed.n_bits else fixed.geometry_beside_labels
         assert stage is not None

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fewbits.frozen import Centre, Chain, Linear, Rows, Stage, UnitLength, unit_length
+from fewbits.frozen import Centre, Chain, Linear, Rows, UnitLength, unit_length
 from fewbits.hashers.rotation import principal_axes, random_rotation
 
 
-def solve_geometry_bits(sample: Rows, n_bits: int, generator: np.random.Generator) -> Stage:
+def solve_geometry_bits(sample: Rows, n_bits: int, generator: np.random.Generator) -> Chain:
     """Bits whose Hamming distance follows the cosine distance among rows like `sample`, even of one row."""
     rows = unit_length(sample)
     mean = rows.mean(axis=0, dtype=np.float64)

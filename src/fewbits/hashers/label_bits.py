@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.frozen import Chain, Linear, Stage
+from fewbits.frozen import Chain, Linear
 from fewbits.hashers.codebook import signs
 from fewbits.hashers.label_sums import LabelSums
 from fewbits.hashers.vote import SharpenedVote
@@ -14,25 +14,26 @@ from fewbits.labels import Label
 
 Array = NDArray[np.float64]
 
-_RARITY_POWER = 0.15
+_RARITY_POWER = 0.3
 _CLOSENESS = 1.5  # Training rows are confused less than new ones will be.
+_CLOSEST = 0.4  # Even classes that look alike keep their codewords apart.
 _SWEEPS = 8
 _MOST_ARRANGED = 4096  # Arranging takes time and memory for each pair of classes.
 
 
 def solve_label_bits(
     sums: LabelSums, names: Sequence[Label], n_bits: int, generator: np.random.Generator
-) -> Stage:
+) -> Chain:
     """The stage from raw rows to label bits. It does not depend on the order in which classes appeared."""
     order = sorted(range(len(names)), key=lambda number: repr(names[number]))
     weights, offset, profiles = _fit_scores(sums, order)
     codewords = arrange_codewords(profiles, n_bits, generator)
     if len(names) > n_bits:
         vote = SharpenedVote(Linear(weights, offset), len(names) / n_bits - 1, codewords)
-        return Chain((sums.features, vote))
+        return Chain((*sums.features.stages, vote))
     # Few classes give many equal bits. With thresholds apart, those bits grade how sure the scores are.
     thresholds = generator.uniform(-1, 1, n_bits) / np.sqrt(len(names))
-    return Chain((sums.features, Linear(weights @ codewords, offset @ codewords + thresholds)))
+    return Chain((*sums.features.stages, Linear(weights @ codewords, offset @ codewords + thresholds)))
 
 
 def _fit_scores(sums: LabelSums, order: list[int]) -> tuple[Array, Array, Array]:
@@ -73,5 +74,6 @@ def arrange_codewords(profiles: Array, n_bits: int, generator: np.random.Generat
     profiles = profiles / np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-30)
     bits = signs(generator.standard_normal((n_bits, profiles.shape[1])) @ profiles.T).astype(np.float32)
     if len(profiles) <= _MOST_ARRANGED:
-        spread_codewords(bits, (_CLOSENESS * (profiles @ profiles.T)).astype(np.float32), _SWEEPS)
+        wanted = np.minimum(_CLOSENESS * (profiles @ profiles.T), _CLOSEST)
+        spread_codewords(bits, wanted.astype(np.float32), _SWEEPS)
     return bits.T.astype(np.float64)

@@ -6,33 +6,36 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.frozen import Rows, Stage
+from fewbits.frozen import Chain, Rows
 from fewbits.hashers.moments import RunningScatter, indicators, pad_rows, solve_ridge
 from fewbits.labels import Labels
 from fewbits.validation import row_blocks
+
+_TRUST = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class LabelSums:
     """All that a regression of labels on fixed features needs of the rows. Sums of parts add up."""
 
-    features: Stage
+    features: Chain
     moments: RunningScatter
     class_sums: NDArray[np.float64]
     class_counts: NDArray[np.float64]
 
     @classmethod
-    def start(cls, features: Stage, n_features: int) -> Self:
+    def start(cls, features: Chain, n_features: int) -> Self:
         width = features.output_width(n_features)
         return cls(features, RunningScatter.start(width), np.zeros((0, width)), np.zeros(0))
 
-    def added(self, X: NDArray[Any], labels: Labels) -> "LabelSums":
-        """The sums with those of these rows that have labels."""
+    def added(self, X: NDArray[Any], labels: Labels, precision: type = np.float32) -> "LabelSums":
+        """The sums with those of these rows that have labels. Each block is summed in `precision`."""
         n_classes, labelled = len(labels.names), np.flatnonzero(labels.counts)
         moments, sums = replace(self.moments), np.zeros((n_classes, len(self.moments.mean)))
         for block in row_blocks(len(labelled), max(X.shape[1], len(moments.mean)) // 2):
             values = self.features(np.ascontiguousarray(X[labelled[block]], np.float32))
-            mean = values.mean(axis=0, dtype=np.float64).astype(np.float32)
+            values = values.astype(precision, copy=False)
+            mean = values.mean(axis=0, dtype=np.float64).astype(precision)
             values -= mean  # Centred values add up accurately in float32.
             moments.merge(RunningScatter(mean.astype(np.float64), values.T @ values, len(values)))
             block_labels = labels[labelled[block]]
@@ -53,7 +56,7 @@ class LabelSums:
         counts[numbers] += other.class_counts
         return LabelSums(self.features, moments, sums, counts)
 
-    def carried(self, features: Stage, rows: Rows, labels: Labels, weights: NDArray[Any]) -> "LabelSums":
+    def carried(self, features: Chain, rows: Rows, labels: Labels, weights: NDArray[Any]) -> "LabelSums":
         """These sums under other features, though of their rows only a weighted sample is left.
 
         The new features are regressed on the old ones over the sample. The part that the old ones explain
@@ -75,6 +78,11 @@ class LabelSums:
             self.moments.count,
         )
         counts = self.class_counts[:, None]
-        class_means += mean
-        class_sums = counts * class_means[:, new] + (self.class_sums - counts * class_means[:, old]) @ change
+        sampled = np.bincount(labels.classes, minlength=len(counts))[:, None]
+        # The sample placed the new anchors, so it overstates the remainder of the rows that it stands for.
+        trusted = sampled + _TRUST * (counts - sampled)
+        remainders = class_means[:, new] - class_means[:, old] @ change
+        class_sums = (
+            counts * mean[new] + (self.class_sums - counts * mean[old]) @ change + trusted * remainders
+        )
         return LabelSums(features, moments, class_sums, self.class_counts)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fewbits.estimator import StreamingEncoder
-from fewbits.frozen import FrozenEncoder, SideBySide, Stage
+from fewbits.frozen import Chain, FrozenEncoder, SideBySide, Stage, UnitLength
 from fewbits.hashers.batches import Batcher
 from fewbits.hashers.dsboh import MAX_LEARNED_BITS
 from fewbits.hashers.feature_map import FeatureMap, FixedSummary
@@ -191,11 +191,19 @@ class OnlineHasher(StreamingEncoder):
     def _solve(self) -> FrozenEncoder:
         summary = self._whole_summary()
         label_bits = self._most_label_bits if len(self.labels_) > 1 else 0
-        parts: list[Stage] = []
+        parts: list[Chain] = []
         if label_bits:
             generator = np.random.default_rng([summary.seed, 2])
             parts.append(solve_label_bits(summary.label_sums(), self.labels_, label_bits, generator))
         if label_bits < self.n_bits:
             parts.append(summary.geometry_bits(self.n_bits - label_bits))
-        stage = parts[0] if len(parts) == 1 else SideBySide(tuple(parts))
-        return FrozenEncoder(self.n_features_in_, (stage,), label_bits=label_bits)
+        return FrozenEncoder(self.n_features_in_, _side_by_side(parts), label_bits=label_bits)
+
+
+def _side_by_side(parts: list[Chain]) -> tuple[Stage, ...]:
+    """The stages that give each part's bits in turn, and scale rows to length 1 at most once."""
+    if len(parts) == 1:
+        return parts[0].stages
+    if all(isinstance(part.stages[0], UnitLength) for part in parts):
+        return UnitLength(), SideBySide(tuple(Chain(part.stages[1:]) for part in parts))
+    return (SideBySide(tuple(parts)),)

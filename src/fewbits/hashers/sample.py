@@ -55,7 +55,9 @@ class Sample:
         keep[labelled[np.argsort(ranks[labelled], kind="stable")[:n_labelled]]] = True
         kept, n_old = order[keep], len(self.keys)
         rows, new = np.empty((len(kept), X.shape[1]), np.float32), kept >= n_old
-        rows[~new], rows[new] = self.rows[kept[~new]], X[kept[new] - n_old]
+        if n_old:  # Clipping fills the new rows' places too, which is quicker than a mask.
+            self.rows.take(kept, axis=0, out=rows, mode="clip")
+        rows[new] = X[kept[new] - n_old]
         seen = np.bincount(strata[n_old:], minlength=len(self.seen))
         return Sample(rows, all_labels[kept], all_keys[kept], seen + pad_rows(self.seen, len(seen)))
 

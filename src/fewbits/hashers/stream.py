@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.frozen import Stage
+from fewbits.frozen import Chain
 from fewbits.hashers.anchors import choose_features
 from fewbits.hashers.geometry import solve_geometry_bits
 from fewbits.hashers.label_sums import LabelSums
@@ -49,7 +49,7 @@ class StreamSummary:
             return self.sums
         return self._sums_with_features_for(self.sample)
 
-    def geometry_bits(self, n_bits: int) -> Stage:
+    def geometry_bits(self, n_bits: int) -> Chain:
         """The stage from raw rows to so many geometry bits."""
         generator = np.random.default_rng([self.seed, 1])
         return solve_geometry_bits(self.sample.rows[:_GEOMETRY_ROWS], n_bits, generator)

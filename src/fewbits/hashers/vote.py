@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.frozen import Linear, Rows, Stage
+from fewbits.kernels.hashing import sharpen_scores
 from fewbits.validation import row_blocks
 
 
@@ -25,11 +26,8 @@ class SharpenedVote(Stage):
         votes = np.empty((len(rows), self.codewords.shape[1]), np.float32)
         for block in row_blocks(len(rows), len(self.codewords)):
             scores = self.scores(rows[block])
-            gains = np.maximum(scores, 0)
-            gains *= self.sharpness / np.maximum(gains.max(axis=1, keepdims=True), 1e-6)
-            gains += 1
-            gains *= scores
-            np.matmul(gains, self.codewords, out=votes[block])
+            sharpen_scores(scores, np.float32(self.sharpness))
+            np.matmul(scores, self.codewords, out=votes[block])
         return votes
 
     def output_width(self, input_width: int) -> int:

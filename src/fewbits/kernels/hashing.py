@@ -1,4 +1,4 @@
-"""The hashers' loops: the Gaussian kernel, and the arrangement of codewords."""
+"""The hashers' loops: the Gaussian kernel, the arrangement of codewords and sharpened class scores."""
 
 from typing import Any
 
@@ -84,3 +84,19 @@ def spread_codewords(bits: Array, wanted: Array, n_sweeps: int) -> None:
                     for other in range(n_classes):
                         costs[other] *= growth - shrinkage * sign * bits[bit, other]
                     bits[bit, own] = -sign
+
+
+@kernel(fastmath={"contract"})
+def sharpen_scores(scores: Array, sharpness: np.float32) -> None:
+    """Add ``sharpness * max(s, 0)^2 / max(s)`` to each row s of `scores` (n, classes), which is float32."""
+    ordered = scores.view(
+        np.int32
+    )  # Positive floats sort as their bits do, and an integer maximum vectorises.
+    for row in range(scores.shape[0]):
+        values, most = scores[row], np.float32(1e-6).view(np.int32)
+        for column in range(len(values)):
+            most = np.int32(max(most, ordered[row, column]))
+        gain = sharpness / np.int32(most).view(np.float32)
+        for column in range(len(values)):
+            value = values[column]
+            values[column] = value + gain * value * (value if value > 0 else np.float32(0))
