@@ -183,7 +183,7 @@ def main() -> None:
         headings = ["data", "recall@10", "learned precision@10", "float", "accuracy", "float kNN"]
         print_table(headings, [quality(name, data) for name, data in sets.items()], "Quality")
     if "reject" in options.parts:
-        rows = [rejection(load(options.data, "banking77"), seed) for seed in range(3)]
+        rows = [rejection(load(options.data, "banking77"), seed) for seed in range(5)]
         print_table(["draw", "known rejected", "unknown rejected", "by float cosine"], rows, "reject=0.05")
     if "speed" in options.parts:
         headings = ["data", "items", "recall@10", "queries/s", "faiss", "ratio", "one a call", "classify/s"]

@@ -115,7 +115,9 @@ def test_classify_is_knec_on_cosine_and_label_bits(shop, rng):
         order = np.argsort(-similarities[query])
         nearest = {name: [row for row in order if name in labels[row]][:5] for name in shop.info().labels}
         assert label == max(nearest, key=lambda name: similarities[query, nearest[name]].mean())
-        assert score == pytest.approx(cosines[query, nearest[label]].mean(), abs=1e-5)
+        own = cosines[query, nearest.pop(label)]
+        lead = own.mean() - max(cosines[query, rows].mean() for rows in nearest.values())
+        assert score == pytest.approx(own.max() + classifying._LEAD_WEIGHT * lead, abs=1e-5)
 
 
 def test_a_new_class_is_served_before_any_refresh(shop, clusters):

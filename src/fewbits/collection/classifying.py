@@ -1,7 +1,7 @@
 """kNEC on what the labels taught, and the threshold for answering "unknown".
 
 The candidates are the nearest codes over all bits. Their similarity to the query is the cosine plus a share
-of the agreement of the label bits. The score that can reject an answer is the cosine alone: label bits pull
+of the agreement of the label bits. The score that can reject an answer uses cosines alone: label bits pull
 an item of an unknown class towards some known one, and they flatter the items that they were learned from.
 """
 
@@ -24,6 +24,7 @@ from fewbits.kernels.vote import best_classes
 from fewbits.validation import row_blocks
 
 _LABEL_WEIGHT = 0.15
+_LEAD_WEIGHT = 0.3
 _CANDIDATES_PER_NEIGHBOUR = 24
 _MIN_CANDIDATES = 120
 _CALIBRATION_ROWS = 2000
@@ -119,7 +120,7 @@ def _vote(
     roster, labels = snapshot.roster, snapshot.roster.set_labels
     n_candidates = max(_MIN_CANDIDATES, _CANDIDATES_PER_NEIGHBOUR * n_neighbors) + (own_rows is not None)
     own_sets = np.full(len(codes), -1) if own_rows is None else roster.set_numbers[own_rows].astype(np.int64)
-    winners, scores = np.full(len(codes), -1), np.full(len(codes), -1, np.float32)
+    winners, (nearest, leads) = np.empty(len(codes), np.int64), np.empty((2, len(codes)), np.float32)
     for part in row_blocks(len(codes), n_candidates * max(8, codes.shape[-1] // 8)):
         distances, rows = snapshot.index.search(
             codes[part], n_candidates, allow=roster.labelled, n_threads=n_threads
@@ -138,8 +139,10 @@ def _vote(
             np.take_along_axis(each, order, 1) for each in (similarities, closeness, roster.set_numbers[rows])
         ]
         classes = labels.offsets, labels.classes, roster.class_sizes
-        best_classes(*ranked, own_sets[part], *classes, n_neighbors, winners[part], scores[part])
-    return winners, scores
+        best_classes(
+            *ranked, own_sets[part], *classes, n_neighbors, winners[part], nearest[part], leads[part]
+        )
+    return winners, nearest + np.float32(_LEAD_WEIGHT) * leads
 
 
 def _agreements(

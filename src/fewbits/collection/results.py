@@ -50,7 +50,7 @@ class Hits:
 class Answers:
     """A label for each query, or None where its score is below `threshold`.
 
-    A score is the mean cosine with the best class's nearest items; without vectors, the agreement of codes.
+    A score is the cosine with the best class's nearest item, plus a share of that class's lead over the next.
     """
 
     labels: list[str | None]

@@ -42,7 +42,7 @@ class Request:
 
     def n_candidates(self, n_matching: int) -> int:
         """By default it grows as the square root of the items and of k, which keeps recall about level."""
-        for_ten = min(max(5 * math.sqrt(n_matching), 100), _MAX_SHORTLIST_FOR_TEN)
+        for_ten = min(max(4 * math.sqrt(n_matching), 100), _MAX_SHORTLIST_FOR_TEN)
         default = max(round(for_ten * math.sqrt(max(self.k, 10) / 10)), 4 * self.k)
         return min(self.shortlist or default, n_matching)
 
