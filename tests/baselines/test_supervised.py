@@ -11,6 +11,7 @@ from fewbits.baselines.reservoir import Reservoir
 from fewbits.hashers.codebook import signs
 from fewbits.kernels import online_steps
 from fewbits.labels import parse_labels
+from fewbits.metrics import score_retrieval
 
 N_BITS, N_FEATURES = 6, 5
 
@@ -173,7 +174,7 @@ def test_mihash_climbs_the_mutual_information_with_its_reservoir(stream):
         if others:
             codes, relevant, x = np.tanh(rows[others] @ W), y[others] == y[row], rows[row]
             slope = gradient(lambda V: soft_information(np.tanh(x @ V), codes, relevant, 4), W)  # noqa: B023
-            W = W + 0.05 / (1 + 0.01 * row) * slope
+            W = W + 0.05 / (1 + 0.01 * row) * len(held) / 12 * slope
         if place >= 0:
             held[place] = row
     hasher = MIHash(reservoir_size=12, n_bins=4, sharpness=2, learning_rate=0.05, decay=0.01)
@@ -220,3 +221,10 @@ def test_a_few_last_rows_do_not_undo_bsodh(digits):
     hasher = BSODH(batch_size=400, random_state=0).fit(X[:1600], y[:1600])
     before = hasher.transform(X)
     assert np.mean(hasher.partial_fit(X[1600:1603], y[1600:1603]).transform(X) == before) > 0.95
+
+
+def test_bsodh_keeps_many_classes_apart(rng):
+    y = rng.integers(100, size=6000)
+    X = rng.normal(size=(100, 64))[y] + rng.normal(size=(len(y), 64)) / 2
+    codes = BSODH(batch_size=600, random_state=0).fit(X, y).encode(X)
+    assert score_retrieval(codes[:200], y[:200], codes, y).mean_average_precision > 0.3

@@ -33,8 +33,11 @@ class BSODH(LinearBaseline):
     n_bits : int
     quantization_weight, ridge : float
         The authors' ridge is 0.3 for MNIST and 0.6 for CIFAR-10. For Places205 the two are 0.8 and 0.9.
-    similar_weight, dissimilar_weight : float
-        S is `similar_weight` within a class and ``-dissimilar_weight`` otherwise. For Places205, 1 and 0.
+    similar_weight : float
+        S within a class. For Places205, 1.
+    dissimilar_weight : float or None
+        Minus S between classes. None is the authors' 0.2 for up to ten classes, and shares the same total
+        among more: with 100 classes, 0.2 each gives codes no better than chance. For Places205 they have 0.
     batch_size : int
         The stream is cut into batches of this size, whatever the calls. For Places205, 10,000.
     order : "BEW" or "WEB"
@@ -54,7 +57,7 @@ class BSODH(LinearBaseline):
         quantization_weight: float = 0.5,
         ridge: float = 0.3,
         similar_weight: float = 1.2,
-        dissimilar_weight: float = 0.2,
+        dissimilar_weight: float | None = None,
         batch_size: int = 2000,
         order: str = "BEW",
         script_pull: bool = False,
@@ -74,8 +77,9 @@ class BSODH(LinearBaseline):
         super()._check_parameters()
         for name in ("quantization_weight", "ridge"):
             check_number(name, getattr(self, name), exclusive=True)
-        for name in ("similar_weight", "dissimilar_weight"):
-            check_number(name, getattr(self, name))
+        check_number("similar_weight", self.similar_weight)
+        if self.dissimilar_weight is not None:
+            check_number("dissimilar_weight", self.dissimilar_weight)
         check_integer("batch_size", self.batch_size)
         check_choice("order", self.order, ("BEW", "WEB"))
         check_flag("script_pull", self.script_pull)
@@ -123,15 +127,20 @@ class BSODH(LinearBaseline):
                 self.weights_ = projection.T.astype(np.float32)
         self._append(classes, codes)
 
+    def _balance(self) -> tuple[float, float]:
+        if self.dissimilar_weight is None:
+            return self.similar_weight, 0.2 / max(1, (len(self.class_counts_) - 1) / 9)
+        return self.similar_weight, self.dissimilar_weight
+
     def _update_new_codes(self, rows: Rows, classes: NDArray[np.int64], codes: Matrix) -> Matrix:
-        similarity = similarity_product(self.code_sums_, self.similar_weight, self.dissimilar_weight)[classes]
+        similarity = similarity_product(self.code_sums_, *self._balance())[classes]
         weights = (self.n_bits**2, 1) if self.script_pull else (self.n_bits, self.quantization_weight)
         pull = weights[0] * similarity + weights[1] * (rows @ self.weights_.T)
         return update_new_codes(codes, pull, self.code_gram_)
 
     def _update_old_codes(self, classes: NDArray[np.int64], codes: Matrix) -> None:
         sums = class_sums(codes, classes, len(self.class_counts_))
-        self.first_codes_ = update_old_codes(sums, self.similar_weight, self.dissimilar_weight)
+        self.first_codes_ = update_old_codes(sums, *self._balance())
         self.code_sums_ = self.class_counts_[:, None] * self.first_codes_
         self.code_gram_ = self.code_sums_.T @ self.first_codes_
 

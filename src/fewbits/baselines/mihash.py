@@ -33,7 +33,8 @@ class MIHash(LinearBaseline):
         The intervals into which the histograms cut the distances.
     sharpness : float
     learning_rate, decay : float
-        Step t has the rate ``learning_rate / (1 + decay t)``.
+        Step t has the rate ``learning_rate / (1 + decay t)``, times the share of the reservoir that is
+        filled: a handful of rows gives steep gradients, which can saturate every bit.
     exact_gradient : bool
         ``exact_gradient=False, learning_rate=1`` gives the authors' step.
     random_state : None, int or NumPy generator
@@ -78,7 +79,8 @@ class MIHash(LinearBaseline):
         n_held, size = len(reservoir.rows), min(reservoir.size, len(reservoir.rows) + len(rows))
         held = pad_rows(self.moments_.standardise(reservoir.rows), size)
         relevant_held = pad_rows(share_a_label(reservoir.labels, labels), size).T
-        rates = self.learning_rate / (1.0 + self.decay * (reservoir.n_seen + np.arange(len(rows))))
+        steps = reservoir.n_seen + np.arange(len(rows))
+        rates = self.learning_rate / (1.0 + self.decay * steps) * np.minimum(steps / reservoir.size, 1)
         updates = mutual_information_steps(
             self.weights_ @ held.T,
             n_held,
