@@ -18,11 +18,23 @@ from fewbits.validation import check_finite
 
 def check_rows(X: ArrayLike, estimator: BaseEstimator, *, allow_empty: bool = False) -> NDArray[Any]:
     """scikit-learn's checks on `X`, with an error that names a bad row. The estimator is not changed."""
-    rows = check_array(
-        X, ensure_all_finite=False, ensure_min_samples=0 if allow_empty else 1, estimator=estimator
-    )
+    rows: Any = X
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"):
+        rows = check_array(
+            X, ensure_all_finite=False, ensure_min_samples=int(not allow_empty), estimator=estimator
+        )
     check_finite(rows)
     return rows
+
+
+def check_features(X: ArrayLike, estimator: BaseEstimator, *, reset: bool = False) -> None:
+    """Record the number and names of the features, or hold `X` to them.
+
+    scikit-learn's probing for data frames costs more than learning one row, so a plain array skips it.
+    """
+    plain = type(X) is np.ndarray and not reset and not hasattr(estimator, "feature_names_in_")
+    if not (plain and np.shape(X)[1:] == (estimator.n_features_in_,)):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 class _Solution:
@@ -81,7 +93,7 @@ class StreamingEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             self._check_parameters()
         rows = check_rows(X, self, allow_empty=not restart)
         labels = self._read_labels(y, len(rows), () if restart else self.labels_)
-        validate_data(self, X, reset=restart, skip_check_array=True)
+        check_features(X, self, reset=restart)
         if restart:
             self._solution = _Solution()
             self._start()
@@ -108,7 +120,7 @@ class StreamingEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """Unpacked codes, as float32."""
         encoder = self.freeze()
         rows = check_rows(X, self, allow_empty=True)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        check_features(X, self)
         return unpack(encoder.encode(rows), encoder.n_bits)
 
     @property

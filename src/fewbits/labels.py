@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 Label = int | str
 
+_FEW_ROWS = 64  # For these a loop is quicker than NumPy's calls.
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -102,7 +104,7 @@ def _split(y: Any, n_rows: int) -> _Split:
         y = y.toarray()
     if hasattr(y, "__array__"):
         y = np.asarray(y)
-        if y.ndim == 1 and y.dtype.kind in "iuU":
+        if y.ndim == 1 and y.dtype.kind in "iuU" and len(y) > _FEW_ROWS:
             return np.ones(len(y), np.int64), *_by_appearance(y)
         if y.ndim != 1:
             return _split_indicators(y)

@@ -4,9 +4,10 @@ Each call starts its own threads. No pool outlives it, so users' own threads and
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fewbits.validation import check_integer
 
@@ -25,5 +26,25 @@ def map_in_threads(function: Callable[[Task], Result], tasks: Sequence[Task], n_
     """``[function(task) for task in tasks]``. Ctrl-C or an error stops it after the tasks in progress."""
     if n_threads == 1 or len(tasks) <= 1:
         return [function(task) for task in tasks]
-    with ThreadPoolExecutor(min(n_threads, len(tasks))) as pool:
-        return list(pool.map(function, tasks))
+    results: list[Any] = [None] * len(tasks)
+    waiting = deque(range(len(tasks)))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    number = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = function(tasks[number])
+        finally:
+            waiting.clear()
+
+    # The caller works too: it starts at once, where a new thread may take a millisecond to get a core.
+    n_others = min(n_threads, len(tasks)) - 1
+    with ThreadPoolExecutor(n_others) as pool:
+        others = [pool.submit(work) for _ in range(n_others)]
+        work()
+    for other in others:
+        other.result()
+    return results

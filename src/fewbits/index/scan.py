@@ -22,7 +22,7 @@ _THREAD_WORK = 30_000_000  # Less than this is over before a thread pays for its
 _TASK_WORK = 50_000_000_000  # Ctrl-C is seen between tasks.
 _LOAD_COST = 6  # Reading a code from memory costs as much as comparing it with this many queries.
 _COPY_COST = 1000  # So does copying it out for a filter.
-_TASK_BYTES = 1 << 20  # A task's queries, whose lists of planes take up to 64 times as much.
+_TASK_BYTES = 1 << 19  # A task's queries, whose lists of planes take up to 64 times as much.
 
 _ALLOW_ALL = np.zeros(0, np.int64)
 _ONE_GROUP = np.zeros(0, np.int32)

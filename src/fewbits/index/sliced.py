@@ -12,7 +12,7 @@ from fewbits.kernels.planes import LANES, WORDS
 MAX_ITEMS = (1 << 32) - 1
 
 # Planes in a counter. Each depth compiles its own scan, so there are few of them.
-_DEPTHS = (6, 7, 9, 11, 14, 24)
+_DEPTHS = (6, 7, 9, 11, 15, 24)
 _CACHE_LINE = 64
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fewbits.kernels.jit import inner_loop, kernel
 from fewbits.kernels.layout import pick_planes
-from fewbits.kernels.planes import LANES
+from fewbits.kernels.planes import LANES, WORDS
 from fewbits.kernels.products import SCRATCH_WORDS, add_picked, read_ones
 
 Array = NDArray[Any]
@@ -29,7 +29,7 @@ def _measure(blocks: Array, ones: Array, picks: Array, distances: Array, scratch
         lanes, block_ones = distances[block * LANES :], ones[block]
         for lane in range(LANES):
             lanes[lane] = block_ones[lane] + len(picks)
-        add_picked(lanes, blocks, block, picks, np.int64(-2), scratch)
+        add_picked(lanes, blocks, block * blocks.shape[1] * WORDS, picks, np.int64(-2), scratch)
 
 
 @inner_loop

@@ -33,9 +33,10 @@ def _add_counter(
 
 
 @inner_loop(forceinline=True)
-def add_picked(numbers: Array, blocks: Array, block: int, picks: Array, weight: int, scratch: Array) -> None:
-    """Add to `numbers` (LANES integers) `weight` times each code's ones among the picked planes."""
-    position = block * blocks.shape[1] * WORDS
+def add_picked(
+    numbers: Array, blocks: Array, position: int, picks: Array, weight: int, scratch: Array
+) -> None:
+    """Add to `numbers` (LANES integers) `weight` times the sum of the planes at ``position + picks``."""
     for start in range(0, len(picks), _MAX_PICKS):
         stop = min(start + _MAX_PICKS, len(picks))
         counter = load_counter(scratch, 0, _COUNTER, 12)

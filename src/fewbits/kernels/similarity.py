@@ -18,6 +18,11 @@ Array = NDArray[Any]
 
 COSINE, INNER, PEARSON, HAMMING = range(4)
 
+# Long codes are taken in stages, so that all queries find a stage's planes in cache. A stage has at least
+# this many bytes of code, and enough of a query's planes to pay for reading out its counter.
+_STAGE_BYTES = 64 * 1024 // LANES
+_STAGE_PICKS = 400
+
 
 @inner_loop(forceinline=True)
 def _inverse_norm(measure: int, n_ones: int, total: int, n_positions: int) -> float:
@@ -46,19 +51,46 @@ def _replace_worst(costs: Array, rows: Array, first: int, k: int, cost: float, r
 
 
 @subroutine
-def _list_planes(codes: Array, mask: Array, signed: bool) -> tuple[Array, Array]:
-    """Two lists for each query: the planes that agree with it and, if `signed`, those that oppose it."""
-    half, n_picks = len(mask) // 2, 0
+def _list_planes(codes: Array, mask: Array, signed: bool) -> tuple[Array, Array, int]:
+    """For each stage and then each query, the planes that agree with it and, if `signed`, that oppose it."""
+    n_bytes, n_picks = len(mask), 0
+    opposites = np.zeros_like(codes)
     for number in range(len(codes)):
         n_picks += count_under(codes[number], mask)
-    picks, bounds = np.empty(n_picks * (1 + signed), np.uint32), np.zeros(2 * len(codes) + 1, np.int64)
-    for number in range(len(codes)):
-        start = bounds[2 * number]
-        middle = bounds[2 * number + 1] = pick_planes(codes[number], mask, np.int64(0), picks, start)
-        stop = bounds[2 * number + 2] = middle + (middle - start) * signed
-        for i in range(stop - middle):
-            picks[middle + i] = (picks[start + i] + 8 * half * WORDS) % (16 * half * WORDS)
-    return picks, bounds
+        for byte in range(n_bytes * signed):
+            opposites[number, byte] = codes[number, byte - n_bytes // 2]
+    picks = np.empty(n_picks * (1 + signed), np.uint32)
+    step = max(_STAGE_BYTES, _STAGE_PICKS * n_bytes * len(codes) // (n_picks + 1))
+    bounds, end = np.zeros(2 * len(codes) * -(-n_bytes // step) + 1, np.int64), 0
+    for byte in range(0, n_bytes, step):
+        stage = slice(byte, byte + step)
+        for number in range(len(codes)):
+            bounds[end + 1] = pick_planes(codes[number][stage], mask[stage], np.int64(0), picks, bounds[end])
+            bounds[end + 2] = pick_planes(
+                opposites[number][stage], mask[stage], np.int64(0), picks, bounds[end + 1]
+            )
+            end += 2
+    return picks, bounds, step
+
+
+@inner_loop
+def _add_stage(
+    inner: Array,
+    blocks: Array,
+    block: int,
+    byte: int,
+    picks: Array,
+    bounds: Array,
+    first: int,
+    scratch: Array,
+) -> None:
+    """Add the stage from `byte` on to a query's inner products. Its lists begin at ``bounds[first]``."""
+    if byte == 0:
+        inner[:] = 0
+    position = (block * blocks.shape[1] + 8 * byte) * WORDS
+    for side in range(2):
+        side_picks = picks[bounds[first + side] : bounds[first + side + 1]]
+        add_picked(inner, blocks, position, side_picks, 1 - 2 * side, scratch)
 
 
 @kernel
@@ -88,20 +120,22 @@ def find_similar(
     heap_costs, heap_rows = costs.ravel(), rows.ravel()
     n_bits, n_plus = count_under(mask, mask), len(mask) // (1 + ternary)
     n_positions = n_bits // (1 + ternary)
-    picks, bounds = _list_planes(codes, mask, ternary and measure != HAMMING)
+    picks, bounds, step = _list_planes(codes, mask, ternary and measure != HAMMING)
     plus_picks = np.empty(n_positions, np.uint32)
     pick_planes(mask[:n_plus], mask[:n_plus], np.int64(0), plus_picks, np.int64(0))
 
     scale = float(n_positions if measure == PEARSON else 2 if measure == HAMMING else 1)
     weights, shifts, query_scales = np.zeros(n_queries), np.zeros(n_queries), np.empty(n_queries)
     for number in range(n_queries):
-        n_ones = bounds[2 * number + 1] - bounds[2 * number]
+        n_ones = count_under(codes[number], mask)
         total = 2 * count_under(codes[number, :n_plus], mask[:n_plus]) - n_ones
         weights[number] = total if measure == PEARSON else measure == HAMMING
         shifts[number] = n_ones * (measure == HAMMING)
         query_scales[number] = _inverse_norm(measure, n_ones, total, n_positions)
 
-    ones, terms, inner = np.empty(LANES, np.int32), np.empty(LANES, np.int32), np.empty(LANES, np.int32)
+    last = (len(mask) - 1) // step
+    ones, terms = np.empty(LANES, np.int32), np.empty(LANES, np.int32)
+    inners = np.empty((n_queries if last else 1, LANES), np.int32)
     scales, candidates = np.empty(LANES), np.empty(LANES, np.float32)
     bases, scratch = np.empty(LANES, np.float32), np.empty(SCRATCH_WORDS, np.int64)
     for block in range(first_block, -(-n_rows // LANES)):
@@ -113,7 +147,7 @@ def find_similar(
             terms[lane] = -ones[lane] if signed_sums else ones[lane]
             bases[lane] = base if lane < n_lanes else np.inf
         if signed_sums:
-            add_picked(terms, blocks, block, plus_picks, np.int64(2), scratch)
+            add_picked(terms, blocks, block * blocks.shape[1] * WORDS, plus_picks, np.int64(2), scratch)
         for lane in range(LANES):
             scales[lane] = _inverse_norm(measure, ones[lane], terms[lane], n_positions)
         if len(allowed):
@@ -121,12 +155,24 @@ def find_similar(
                 if not allowed[block * WORDS + (lane >> 6)] >> (lane & 63) & 1:
                     bases[lane] = np.inf
 
+        for stage in range(last):
+            for number in range(n_queries):
+                _add_stage(
+                    inners[number],
+                    blocks,
+                    block,
+                    stage * step,
+                    picks,
+                    bounds,
+                    2 * (stage * n_queries + number),
+                    scratch,
+                )
         for number in range(n_queries):
             prefetch(blocks, (block + 1) * blocks.shape[1] * WORDS + 8 * min(number, blocks.shape[1] // 2))
-            inner[:] = 0
-            for side in range(2):
-                side_picks = picks[bounds[2 * number + side] : bounds[2 * number + side + 1]]
-                add_picked(inner, blocks, block, side_picks, 1 - 2 * side, scratch)
+            inner = inners[number if last else 0]
+            _add_stage(
+                inner, blocks, block, last * step, picks, bounds, 2 * (last * n_queries + number), scratch
+            )
             weight, shift, query_scale = weights[number], shifts[number], query_scales[number]
             heaps, n_below = number * n_groups * k, np.int32(0)
             worst = heap_costs[heaps]
