@@ -44,13 +44,13 @@ def test_a_filter_keeps_the_distances(shop, clusters, rank):
 def test_reranking_is_the_exact_order_of_the_shortlist(path, rng, cache_bytes, dtype):
     vectors, queries = (100 * rng.random((1500, 40))).astype(dtype), rng.random((20, 40))
     labels = np.arange(1500) % 3
-    shop = fb.Collection.create(path, fb.OnlineHasher(128, label_bits=0), cache_bytes=cache_bytes)
+    shop = fb.Collection.create(path, fb.OnlineHasher(192, n_anchors=20), cache_bytes=cache_bytes)
     shop.add(range(1400), vectors[:1400], labels[:1400])
     shop.search(queries)
     shop.add(range(1400, 1500), vectors[1400:], labels[1400:])
     shop.delete(range(0, 1500, 7))
     allowed = np.flatnonzero((labels > 0) & (np.arange(1500) % 7 > 0))
-    bits = [fb.codes.unpack(shop.encoder.encode(part), 128) for part in (queries, vectors[allowed])]
+    bits = [fb.codes.unpack(shop.encoder.encode(part), 192)[:, 64:] for part in (queries, vectors[allowed])]
     shortlists = allowed[np.argsort(cdist(*bits, "hamming"), kind="stable")[:, :60]]
     exact = np.take_along_axis(cdist(queries, vectors.astype(float), "cosine"), shortlists, 1)
     hits = shop.search(queries, k=5, labels=[1, 2], shortlist=60)

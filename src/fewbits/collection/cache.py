@@ -1,7 +1,6 @@
 """The bounded cache of vectors, and the cosines computed straight from it."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +8,11 @@ from numpy.typing import NDArray
 from fewbits.collection.database import Database
 from fewbits.collection.store import Head, Store, open_store
 from fewbits.frozen import Rows
-from fewbits.kernels.rerank import NOT_CACHED, load_block, score_pairs
+from fewbits.kernels.rerank import NOT_CACHED, load_block, order_pairs, score_pairs
 from fewbits.threads import map_in_threads
 
 _VALUES_PER_TASK = 1 << 21  # Enough work to repay starting a thread.
+_LEAST_SHIFT, _GROUP_BITS = 6, 11  # Pairs are ordered into at most 2,048 groups of at least 64 rows.
 
 
 class RowsMovedError(OSError):
@@ -47,33 +47,29 @@ class VectorCache:
     def cosines(self, head: Head, queries: Rows, rows: NDArray[np.int64], n_threads: int) -> Rows:
         """The cosine of each unit query with each vector on its line of `rows`."""
         flat_rows = np.ascontiguousarray(rows, np.int64).reshape(-1)
-        owners = np.repeat(np.arange(len(queries), dtype=np.int32), rows.shape[1])
+        cosines, pairs = np.empty(rows.shape, np.float32), np.empty((rows.size, 2), np.uint32)
+        shift = max(_LEAST_SHIFT, head.n_rows.bit_length() - _GROUP_BITS)
+        order_pairs(flat_rows, shift, np.zeros((head.n_rows >> shift) + 1, np.int64), pairs)
         with self._database.memory_lock:
-            cosines, n_missing = self._score(queries, owners, flat_rows, n_threads)
-            if n_missing:
-                missing = np.flatnonzero(cosines == NOT_CACHED)
-                missing = missing[np.argsort(flat_rows[missing])]
-                blocks = flat_rows[missing] // self._block_rows
+            if self._score(queries, pairs, cosines, n_threads):
+                missing = pairs[cosines.reshape(-1)[pairs[:, 1]] == NOT_CACHED]
+                missing = missing[np.argsort(missing[:, 0])]
+                blocks = missing[:, 0] // self._block_rows
                 # Blocks of one lap around the cache do not displace each other.
                 lap_starts = np.flatnonzero(np.diff(blocks // len(self._ends))) + 1
                 for start, stop in pairwise([0, *lap_starts, len(missing)]):
                     self._load(head, np.unique(blocks[start:stop]).tolist())
-                    pairs = missing[start:stop]
-                    cosines[pairs], _ = self._score(queries, owners[pairs], flat_rows[pairs], n_threads)
-        return cosines.reshape(rows.shape)
+                    self._score(queries, missing[start:stop], cosines, n_threads)
+        return cosines
 
-    def _score(
-        self, queries: Rows, owners: NDArray[Any], rows: NDArray[Any], n_threads: int
-    ) -> tuple[Rows, int]:
-        cosines = np.empty(len(rows), np.float32)
-        step = max(1, _VALUES_PER_TASK // queries.shape[1], len(rows) // (8 * n_threads) + 1)
+    def _score(self, queries: Rows, pairs: NDArray[np.uint32], cosines: Rows, n_threads: int) -> int:
+        step = max(_VALUES_PER_TASK // queries.shape[1], len(pairs) // (4 * n_threads) + 1)
 
         def score(start: int) -> int:
-            part = slice(start, start + step)
             cached = self._vectors, self._scales, self._ends
-            return score_pairs(*cached, queries, owners[part], rows[part], cosines[part])
+            return score_pairs(*cached, queries, pairs[start : start + step], cosines)
 
-        return cosines, sum(map_in_threads(score, range(0, len(rows), step), n_threads))
+        return sum(map_in_threads(score, range(0, len(pairs), step), n_threads))
 
     def _load(self, head: Head, numbers: list[int]) -> None:
         with open_store(self._database, "read") as store:

@@ -93,7 +93,7 @@ def rank_cosine(
     if not k:
         return distances, rows
     # All the encoding comes first, since BLAS's threads keep their cores busy for a while after it.
-    codes = snapshot.encoder.encode(queries) if shortlist < n_matching else None
+    codes = snapshot.shortlist_encoder.encode(queries) if shortlist < n_matching else None
     for part in row_blocks(len(queries), max(2 * shortlist, queries.shape[1])):
         if codes is None:
             matching = np.arange(n_matching) if allow is None else np.flatnonzero(allow)

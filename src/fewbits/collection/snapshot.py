@@ -15,7 +15,7 @@ from fewbits.collection.database import Database
 from fewbits.collection.ids import Ids, IdTable
 from fewbits.collection.label_sets import LabelSet, LabelSets
 from fewbits.collection.store import NUMBER, Bytes, Head, Store, Stream
-from fewbits.frozen import FrozenEncoder
+from fewbits.frozen import Chain, FrozenEncoder, Linear, SideBySide
 from fewbits.growing import GrowingArray
 from fewbits.index import Index
 from fewbits.labels import Labels, parse_labels
@@ -89,6 +89,20 @@ class Snapshot(Catalogue):
     encoder: FrozenEncoder
     index: Index
     cache: VectorCache
+
+    @cached_property
+    def shortlist_encoder(self) -> FrozenEncoder:
+        """The encoder with zeros for its label bits, which a shortlist ignores and which cost the most."""
+        encoder = self.encoder
+        if not (
+            self.index.prefix_bits and encoder.stages and isinstance(last := encoder.stages[-1], SideBySide)
+        ):
+            return encoder
+        width = Chain(encoder.stages[:-1]).output_width(encoder.n_features)
+        if last.stages[0].output_width(width) != encoder.label_bits:
+            return encoder
+        zeros = Linear(np.zeros((width, encoder.label_bits), np.float32))
+        return replace(encoder, stages=(*encoder.stages[:-1], SideBySide((zeros, *last.stages[1:]))))
 
 
 def new_index(encoder: FrozenEncoder) -> Index:
