@@ -63,7 +63,7 @@ def test_the_papers_form_follows_the_dense_equations(rng, options):
         y = np.concatenate([classes, rng.choice(classes, 40)])
         X = centres[y] + rng.normal(size=(len(y), 9))
         state = hasher.partial_fit(X, y).state_
-        dense = dense or DenseDSBOH(hasher, state.codebook.codewords(6) * (-1) ** np.arange(6)[:, None])
+        dense = dense or DenseDSBOH(hasher, state.codebook.codewords(6))
         dense.step(X, y)
         np.testing.assert_allclose(state.projection(), dense.W, atol=1e-4)
         assert np.array_equal(state.class_codes[dense.old_y], dense.old_codes)
@@ -71,11 +71,13 @@ def test_the_papers_form_follows_the_dense_equations(rng, options):
 
 def test_without_quantization_it_is_ridge_regression_on_all_rows(digits):
     X, y = digits
-    state = DSBOH(16, quantization_weight=0, batch_size=599, random_state=0).fit(X, y).state_
+    hasher = DSBOH(16, quantization_weight=0, batch_size=599, random_state=0).fit(X, y)
+    state = hasher.state_
     rows = (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum())
-    targets = (state.codebook.codewords(10) * (-1) ** np.arange(10)[:, None])[y]
+    targets = state.codebook.codewords(10)[y]
     expected = np.linalg.solve(rows.T @ rows + 2 * np.eye(64), rows.T @ targets)
     np.testing.assert_allclose(state.projection(), expected, atol=1e-3)
+    assert (hasher.transform(X) == sign(rows @ expected + targets.mean(axis=0))).mean() > 0.999
 
 
 def test_only_the_papers_form_forgets(digits, score):

@@ -17,6 +17,8 @@ _TRIAL_ANCHORS = 256
 _WIDEST = 0.6  # As a share of the rows' root mean square distance from their mean.
 _NARROWING = 0.6
 _TRIAL_RIDGE = 0.05
+_SPARE_ANCHORS = 8
+_HARDNESS_POWER = 2
 
 Vector = NDArray[np.float64]
 
@@ -25,7 +27,7 @@ def choose_features(rows: Rows, labels: Labels, n_anchors: int) -> Chain:
     """Kernel features for labelled rows, which come in random order."""
     by_direction, width = _choose_distance(rows[:_TRIAL_ROWS], labels[:_TRIAL_ROWS])
     points = unit_length(rows) if by_direction else rows
-    kernel = KernelFeatures(_place_anchors(points, strata_of(labels), width, n_anchors), width)
+    kernel = KernelFeatures(_place_anchors(points, labels, width, n_anchors), width)
     return Chain((UnitLength(), kernel) if by_direction else (kernel,))
 
 
@@ -34,7 +36,7 @@ def _choose_distance(rows: Rows, labels: Labels) -> tuple[bool, Vector]:
 
     A later candidate must win by a standard error, so that chance does not often unseat the usual choice.
     """
-    targets = indicators(labels, len(labels.names))[:, np.unique(labels.classes)].toarray()
+    targets = _targets(labels)
     best: tuple[Vector, bool, Vector] | None = None
     for by_direction, points, width in _candidates(rows, targets):
         errors = _trial_errors(points, targets, width)
@@ -49,6 +51,10 @@ def _choose_distance(rows: Rows, labels: Labels) -> tuple[bool, Vector]:
     return best[1:]
 
 
+def _targets(labels: Labels) -> Rows:
+    return indicators(labels, len(labels.names))[:, np.unique(labels.classes)].toarray()
+
+
 def _candidates(rows: Rows, targets: Rows) -> Iterator[tuple[bool, Rows, Vector]]:
     """Directions, as embeddings have it; the rows as they are; and features weighed by what they tell."""
     directions, variances = unit_length(rows), rows.var(axis=0, dtype=np.float64)
@@ -61,15 +67,14 @@ def _candidates(rows: Rows, targets: Rows) -> Iterator[tuple[bool, Rows, Vector]
         # A feature counts by the share of its variance that the labels explain, whatever its unit.
         variances[variances == 0] = variances.max()
         centred = (rows[:half] - rows[:half].mean(axis=0, dtype=np.float64)) / np.sqrt(variances)
-        between = (
-            (targets[:half].T @ centred) ** 2 / np.maximum(targets[:half].sum(axis=0), 1)[:, None]
-        ).sum(0)
+        sizes = np.maximum(targets[:half].sum(axis=0), 1)
+        between = (1 / sizes) @ np.square(targets[:half].T @ centred)
         shares = between / between.sum() + 1e-3 / len(between) if between.any() else 1 / len(between)
         yield False, rows, _WIDEST * np.sqrt(variances / shares)
 
 
 def _trial_errors(points: Rows, targets: Rows, width: Vector) -> Vector:
-    """The squared error of each row's labels, as predicted by a small model of all the other rows."""
+    """The error in each row's labels, as predicted by a small model of all the other rows."""
     n_anchors = min(_TRIAL_ANCHORS, len(points))
     features = KernelFeatures(points[:n_anchors], width)(points).astype(np.float64)
     features -= features.mean(axis=0)
@@ -81,29 +86,38 @@ def _trial_errors(points: Rows, targets: Rows, width: Vector) -> Vector:
 
 
 def _clearly_lower(errors: Vector, others: Vector) -> bool:
-    gains = (others - errors)[
-        len(errors) // 2 :
-    ]  # The first half gave the anchors and the features' weights.
+    # The first half of the rows gave the anchors and the features' weights.
+    gains = (others - errors)[len(errors) // 2 :]
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) + 1e-4)
 
 
-def _place_anchors(points: Rows, strata: NDArray[np.int64], width: Vector, n_anchors: int) -> NDArray[Any]:
-    """Centres of k-means within each class. A class has one, and more by the square root of its size."""
+def _place_anchors(points: Rows, labels: Labels, width: Vector, n_anchors: int) -> NDArray[Any]:
+    """Centres of k-means within each class. A class has one, and more by the square root of its size.
+
+    Where classes have anchors to spare, rows that a trial fit gets wrong weigh more, which draws anchors to
+    the boundaries between classes.
+    """
     if len(points) <= n_anchors:
         return points
+    strata, weights = strata_of(labels), np.ones(len(points))
+    if len(labels.names) * _SPARE_ANCHORS <= n_anchors:
+        weights = _trial_errors(points, _targets(labels), width) ** _HARDNESS_POWER + 1e-6
     turns = ranks_within(strata) / np.sqrt(np.bincount(strata))[strata]
     shares = np.bincount(strata[np.argsort(turns, kind="stable")[:n_anchors]])
-    groups = np.split(np.argsort(strata, kind="stable"), np.bincount(strata).cumsum())
-    return np.vstack([_k_means(points[groups[s]], shares[s], width) for s in np.flatnonzero(shares)])
+    # The rows come in random order, so their places serve as the random numbers of a weighted draw.
+    draws = -np.log1p(-np.arange(len(points)) / len(points)) / weights
+    groups = np.split(np.lexsort((draws, strata)), np.bincount(strata).cumsum())
+    chosen = np.flatnonzero(shares)
+    return np.vstack([_k_means(points[groups[s]], weights[groups[s]], shares[s], width) for s in chosen])
 
 
-def _k_means(points: Rows, n_centres: int, width: Vector) -> NDArray[Any]:
-    """Two rounds from the first rows, which give nearly all that more rounds would."""
+def _k_means(points: Rows, weights: Vector, n_centres: int, width: Vector) -> NDArray[Any]:
+    """Two rounds from the first rows."""
     origin = points[0]
     scaled = (points - origin) / width.astype(np.float32)
-    centres = scaled[:n_centres].copy()
+    centres, weighted = scaled[:n_centres].copy(), scaled * weights.astype(np.float32)[:, None]
     for _ in range(2):
         nearest = (scaled @ centres.T - np.einsum("ij,ij->i", centres, centres) / 2).argmax(axis=1)
-        sizes = np.bincount(nearest, minlength=n_centres)[:, None]
-        np.divide(class_sums(scaled, nearest, n_centres), sizes, out=centres, where=sizes > 0)
+        sizes = np.bincount(nearest, weights, n_centres)[:, None]
+        np.divide(class_sums(weighted, nearest, n_centres), sizes, out=centres, where=sizes > 0)
     return centres * width + origin

@@ -32,6 +32,7 @@ class DSBOHState:
     class_counts: NDArray[np.int64]
     class_codes: Matrix
     class_rows: Matrix  # The sum of each class's rows; with memory="batch" it stays empty.
+    intercept: Matrix | None = None
 
     def projection(self) -> Matrix:
         """The W step."""
@@ -58,7 +59,8 @@ class DSBOH(StreamingEncoder):
     memory : "all" or "batch"
         "batch" is the paper's form: each call is a batch, W is fitted on the last batch alone, and the
         classes that a batch lacks are forgotten. "all" fits W on running sums of all rows and keeps the codes
-        of absent classes, so small and class-ordered batches are safe.
+        of absent classes, so small and class-ordered batches are safe. It also adds the mean target to each
+        projection, as a regression's intercept.
     codebook_weight : float
         Pulls projections to the codewords. With 0 the codebook has no part, and B starts at ``sgn(XW)``.
     similarity_weight : float
@@ -164,20 +166,15 @@ class DSBOH(StreamingEncoder):
         if waiting := self.batcher_.waiting():
             state = deepcopy(state)
             self._step(state, waiting[0], waiting[1].classes)
-        stages = (Centre(state.moments.mean), Linear(state.projection()))
+        stages = (Centre(state.moments.mean), Linear(state.projection(), state.intercept))
         return FrozenEncoder(self.n_features_in_, stages, label_bits=self.n_bits)
 
     def _step(self, state: DSBOHState, X: NDArray[Any], classes: NDArray[np.int64]) -> None:
         """Learn from one batch."""
         n_classes = max(len(state.class_counts), int(classes.max()) + 1)
-        old_counts, new_counts = (
-            pad_rows(state.class_counts, n_classes),
-            np.bincount(classes, None, n_classes),
-        )
+        old_counts = pad_rows(state.class_counts, n_classes)
+        new_counts = np.bincount(classes, minlength=n_classes)
         class_codes, codewords = pad_rows(state.class_codes, n_classes), state.codebook.codewords(n_classes)
-        codewords[
-            1::2
-        ] *= -1  # The rows stay orthogonal, and the matrix's constant first column becomes a bit.
         rows, gram, old_sums = _absorb(state, X, classes, old_counts)
         codes = codewords[classes] if self.codebook_weight else signs(rows @ state.projection())
         codebook_target = (old_sums + class_sums(rows, classes, n_classes)).T @ codewords
@@ -200,14 +197,22 @@ class DSBOH(StreamingEncoder):
             pull += self.quantization_weight * projected
             codes = update_new_codes(codes, pull, old_codes.T @ class_codes)
             update_target()
-        if self.memory == "all":  # A bit that all rows share has a zero target, but for rounding errors.
-            state.target[:, np.ptp(np.vstack([codewords, class_codes, codes]), axis=0) == 0] = 0
+        if isinstance(state.moments, RunningScatter):
+            total = self.codebook_weight * (old_counts + new_counts) @ codewords
+            total += self.quantization_weight * (old_counts @ class_codes + codes.sum(axis=0))
+            weight = (self.codebook_weight + self.quantization_weight) * state.moments.count
+            state.intercept = total / weight * _common_scale(state.moments)
         state.class_counts, state.class_codes = old_counts + new_counts, class_codes
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _common_scale(moments: RunningScatter) -> float:
+    """Sums cannot follow each row's own length as the mean moves, so all rows share one scale."""
+    return float(np.sqrt(np.trace(moments.scatter) / moments.count)) or 1.0
 
 
 def _absorb(
@@ -219,8 +224,7 @@ def _absorb(
     if isinstance(moments, RunningMean):
         rows = moments.standardise(X)
         return rows, rows.T @ rows, np.zeros((n_classes, X.shape[1]))
-    # Sums cannot follow each row's own length as the mean moves, so all rows share one scale.
-    scale = np.sqrt(np.trace(moments.scatter) / moments.count) or 1.0
+    scale = _common_scale(moments)
     rows = np.subtract(X, moments.mean, dtype=np.float32)
     rows /= np.float32(scale)
     old_rows = pad_rows(state.class_rows, n_classes)
