@@ -331,3 +331,14 @@ def test_a_waiting_reader_does_not_block_a_large_write_of_its_own_object(path, m
     with ThreadPoolExecutor(1) as pool:
         shop.delete(list(model)[1:])
         assert readers[0].result() == 1
+
+
+def test_a_reader_notices_a_commit_within_one_tick_of_the_clock_and_a_renamed_file(path, model, original):
+    reader, item_id = fb.Collection.open(path), next(iter(model))
+    assert next(iter(reader)) == item_id
+    before = path.stat()
+    fb.Collection.open(path).delete([item_id])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert next(iter(reader)) != item_id
+    Path(shutil.copy(original[0], path.with_name("restored"))).replace(path)
+    assert next(iter(reader)) == item_id

@@ -119,6 +119,7 @@ class Collection:
         with self._database.write_lock, self._database.memory_lock:
             self._closed = True
             self._mirror.forget()
+            self._database.stop_watching()
 
     def __enter__(self) -> Self:
         return self
@@ -281,9 +282,12 @@ class Collection:
         with self._store("hold") as store:
             upkeep.back_up(store, Path(path), self._progress)
 
-    def _store(self, mode: Mode) -> AbstractContextManager[Store]:
+    def _check_open(self) -> None:
         if self._closed:
             raise ValueError(f"the collection {self.path} is closed")
+
+    def _store(self, mode: Mode) -> AbstractContextManager[Store]:
+        self._check_open()
         return open_store(self._database, mode)
 
     @contextmanager
@@ -295,8 +299,8 @@ class Collection:
         return bool(store.head.auto_refresh if self._auto_refresh is None else self._auto_refresh)
 
     def _snapshot(self) -> Snapshot | None:
-        with self._store("read") as store:
-            return self._mirror.snapshot(store)
+        self._check_open()
+        return self._mirror.latest()
 
     def _on_snapshot(self, work: Callable[[Snapshot | None], Result]) -> Result:
         """Work with no lock on the file or, if a compaction gets in the way, again with writers held off."""

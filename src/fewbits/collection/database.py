@@ -2,7 +2,7 @@
 
 It uses a rollback journal, not a write-ahead log. Once a commit returns, all of it is in the main file, so a
 copy of that file lacks nothing and no damage to a side file can undo it. Each transaction has a connection of
-its own, so none is shared between threads or carried over a fork.
+its own, and no connection is carried over a fork.
 """
 
 import errno
@@ -41,7 +41,7 @@ class Table:
     """The table of blocks, within one transaction."""
 
     def __init__(self, connection: sqlite3.Connection, name: str = "blocks") -> None:
-        self._connection = connection
+        self._connection, self._name = connection, name
         self._select = f"SELECT checksum, data FROM {name} WHERE key = ?"
 
     def get(self, key: int) -> tuple[Any, Any]:
@@ -52,10 +52,11 @@ class Table:
         self._connection.execute("REPLACE INTO blocks VALUES (?, ?, ?)", (key, checksum, data))
 
     def remove(self, start: int, stop: int) -> None:
-        self._connection.execute("DELETE FROM blocks WHERE key >= ? AND key < ?", (start, stop))
+        self._connection.execute(f"DELETE FROM {self._name} WHERE key >= ? AND key < ?", (start, stop))
 
     def start_over(self) -> "Table":
-        """Go on with an empty table on new pages. The returned one has the old blocks until the commit."""
+        """Go on with an empty table. The returned one has the old blocks until the commit."""
+        self._connection.execute("PRAGMA secure_delete = ON")  # The new table reuses the old one's pages.
         self._connection.execute("DROP TABLE IF EXISTS old")
         self._connection.execute("ALTER TABLE blocks RENAME TO old")
         self._connection.execute(_SCHEMA)
@@ -69,6 +70,15 @@ class Table:
         return None if verdict == b"ok" else verdict.decode(errors="replace")
 
 
+class _Watcher:
+    """An idle connection to one version of the file. Timestamps are coarse, but this sees every commit."""
+
+    def __init__(self, uri: str, identity: tuple[int, ...]) -> None:
+        self.identity = identity
+        self.connection = sqlite3.connect(uri, 0, isolation_level=None, check_same_thread=False, uri=True)
+        self.close = weakref.finalize(self, self.connection.close)
+
+
 class Database:
     """One file. `memory_lock` also guards whatever its owner keeps in memory about the file."""
 
@@ -78,6 +88,7 @@ class Database:
         self._file = path.absolute()
         self._timeout = timeout
         self.write_lock, self.memory_lock = threading.RLock(), threading.RLock()
+        self._watcher: _Watcher | None = None
         with _registry_lock:
             _databases.add(self)
 
@@ -96,6 +107,22 @@ class Database:
     def damaged(self, reason: object) -> DamagedFileError:
         """The error to raise for this file."""
         return DamagedFileError(f"{self.path} is damaged or is not a fewbits collection: {reason}")
+
+    def fingerprint(self) -> object:
+        """A value that differs from an earlier one if the file has changed since. It needs no transaction."""
+        with self.memory_lock, suppress(OSError, sqlite3.Error, UnicodeDecodeError):
+            status = self._file.stat()
+            identity = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+            if self._watcher is None or self._watcher.identity != identity:
+                self.stop_watching()
+                self._watcher = _Watcher(self._uri, identity)
+            return self._watcher, self._watcher.connection.execute("PRAGMA data_version").fetchall()
+        return object()
+
+    def stop_watching(self) -> None:
+        if self._watcher is not None:
+            self._watcher.close()
+            self._watcher = None
 
     @contextmanager
     def transaction(self, mode: Mode) -> Iterator[Table]:
@@ -209,6 +236,8 @@ def _finish_transactions() -> None:
     databases = list(_databases)
     for lock in [each.write_lock for each in databases] + [each.memory_lock for each in databases]:
         _held_over_fork.enter_context(lock)
+    for database in databases:
+        database.stop_watching()
 
 
 if hasattr(os, "register_at_fork"):

@@ -14,7 +14,7 @@ from fewbits.collection.cache import VectorCache
 from fewbits.collection.database import Database
 from fewbits.collection.ids import Ids, IdTable
 from fewbits.collection.label_sets import LabelSet, LabelSets
-from fewbits.collection.store import NUMBER, Bytes, Head, Store, Stream
+from fewbits.collection.store import NUMBER, Bytes, Head, Store, Stream, open_store
 from fewbits.frozen import Chain, FrozenEncoder, Linear, SideBySide
 from fewbits.growing import GrowingArray
 from fewbits.index import Index
@@ -129,6 +129,7 @@ class Mirror:
         self._catalogue: Catalogue | None = None
         self._snapshot: Snapshot | None = None
         self._cache: VectorCache | None = None
+        self._fingerprint: object = None
 
     def encoder(self, store: Store) -> FrozenEncoder | None:
         stream = store.head.streams["encoder"]
@@ -167,6 +168,16 @@ class Mirror:
                 if self._cache is None or not self._cache.suits(items.head):
                     self._cache = VectorCache(self._database, items.head, self._cache_bytes)
                 self._snapshot = Snapshot(items.head, items.ids, items.roster, encoder, index, self._cache)
+            return self._snapshot
+
+    def latest(self) -> Snapshot | None:
+        """The snapshot of the file as it is now, with no transaction if nothing has changed."""
+        with self._lock:
+            fingerprint = self._database.fingerprint()  # Taken first, so a commit in between is not missed.
+            if fingerprint != self._fingerprint or self._snapshot is None:
+                with open_store(self._database, "read") as store:
+                    self.snapshot(store)
+                self._fingerprint = fingerprint
             return self._snapshot
 
     def find(self, store: Store, ids: Ids) -> NDArray[np.int32]:

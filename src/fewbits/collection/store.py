@@ -156,6 +156,14 @@ class Store:
             data = self.read_range("vectors", rows.start * head.vector_bytes, rows.stop * head.vector_bytes)
             yield data.view(head.vector_dtype).reshape(-1, head.n_features)
 
+    def drain_vectors(self) -> Iterator[NDArray[Any]]:
+        """`vector_chunks`, freeing their pages on the way, so that a copy takes no more room."""
+        first, n_rows = _FIRST_KEY["vectors"], 0
+        for chunk in self.vector_chunks():
+            n_rows += len(chunk)
+            self.table.remove(first, first + n_rows // self.head.vectors_per_block)
+            yield chunk
+
     def vector_blocks(self, numbers: Iterable[int]) -> Iterator[NDArray[Any]]:
         dtype, n_features = self.head.vector_dtype, self.head.n_features
         for data in self.read_blocks("vectors", numbers):

@@ -134,7 +134,7 @@ class Writer:
             for span, chunk in with_spans(new_codes if refresh else _code_chunks(old, encoder)):
                 store.append("codes", chunk[roster.alive[span]])
         if head.keep_vectors:
-            for span, chunk in with_spans(self._counted("Compacting", old.vector_chunks(), head.n_rows)):
+            for span, chunk in with_spans(self._counted("Compacting", old.drain_vectors(), head.n_rows)):
                 store.append("vectors", chunk[roster.alive[span]])
 
     def _relearn(self, roster: Roster, new: NewItems, codes: Spool) -> FrozenEncoder:
@@ -165,7 +165,7 @@ class Writer:
         old = store.start_over()
         store.head.vector_type = vector_type
         copy_streams(old, store, [name for name in STREAMS if name != "vectors"])
-        for chunk in self._counted("Widening", old.vector_chunks(), old.head.n_rows):
+        for chunk in self._counted("Widening", old.drain_vectors(), old.head.n_rows):
             store.append("vectors", chunk.astype(store.head.vector_dtype))
 
     def _counted(self, activity: str, chunks: Chunks, total: int) -> Iterator[NDArray[Any]]:

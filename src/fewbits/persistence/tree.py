@@ -104,7 +104,7 @@ def rebuild(tree: Any, arrays: dict[int, NDArray[Any]]) -> Any:
             random_state.set_state(state)
             return random_state
         case "object" if "state" in tree:
-            value = object.__new__(find_class(tree["class"]))
+            value: Any = object.__new__(find_class(tree["class"]))
             value.__setstate__(rebuild(tree["state"], arrays))
             return value
         case "object":
