@@ -85,7 +85,7 @@ def test_several_labels_a_row(score):
     assert learned > plain + 0.1
 
 
-@pytest.mark.parametrize("case", ["line", "plane", "offset", "units"])
+@pytest.mark.parametrize("case", ["line", "plane", "offset", "units", "sentinel"])
 def test_data_that_directions_do_not_separate(rng, score, case):
     y = rng.integers(10, size=2000)
     X = y[:, None] + rng.uniform(0.1, 0.9, size=(2000, 1))
@@ -93,6 +93,8 @@ def test_data_that_directions_do_not_separate(rng, score, case):
         X, y = make_blobs(2000, centers=np.mgrid[:5, :5].reshape(2, -1).T, cluster_std=0.1, random_state=0)
     elif case == "offset":
         X = X * np.ones(4) + 1e4
+    elif case == "sentinel":
+        X[:1500:300] = -1e9
     elif case == "units":
         X = np.hstack([X / 1000, 1000 * rng.normal(size=(2000, 30))])
     assert score(small().fit(X[:1500], y[:1500]), X[1500:], y[1500:]) > 0.93

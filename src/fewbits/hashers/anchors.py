@@ -25,10 +25,18 @@ Vector = NDArray[np.float64]
 
 def choose_features(rows: Rows, labels: Labels, n_anchors: int) -> Chain:
     """Kernel features for labelled rows, which come in random order."""
+    rows, labels = _without_outliers(rows, labels)
     by_direction, width = _choose_distance(rows[:_TRIAL_ROWS], labels[:_TRIAL_ROWS])
     points = unit_length(rows) if by_direction else rows
     kernel = KernelFeatures(_place_anchors(points, labels, width, n_anchors), width)
     return Chain((UnitLength(), kernel) if by_direction else (kernel,))
+
+
+def _without_outliers(rows: Rows, labels: Labels) -> tuple[Rows, Labels]:
+    """Leave out the few rows, such as those with a sentinel value, that would set the scale for all."""
+    reach = np.abs(rows - np.median(rows[:63], axis=0)).max(axis=1).astype(np.float64)
+    usual = np.flatnonzero(reach <= (30 * np.quantile(reach, 0.98, method="lower") or np.inf))
+    return (rows, labels) if len(usual) == len(rows) else (rows[usual], labels[usual])
 
 
 def _choose_distance(rows: Rows, labels: Labels) -> tuple[bool, Vector]:

@@ -23,6 +23,7 @@ def solve_geometry_bits(sample: Rows, n_bits: int, generator: np.random.Generato
     # Reverse water-filling: an axis gets bits once each stronger one has been described down to its level.
     levels = np.log2(variances)
     n_axes = int(np.sum(0.75 * (levels.cumsum() - levels * np.arange(1, len(levels) + 1)) < n_bits))
+    # Near neighbours differ along weak axes more than rows at large do, so those get a little more weight.
     whitened = axes[:, :n_axes] * (variances[:n_axes] / variances[0]) ** -0.1
     weights = basis @ whitened @ random_rotation(n_bits, n_axes, generator).T
     return Chain((UnitLength(), Centre(mean), Linear(weights)))

@@ -67,9 +67,6 @@ class StreamSummary:
         (counts, mean), moments = self.chosen_for, sums.moments
         now, then = np.sqrt(sums.class_counts), np.sqrt(pad_rows(counts, len(sums.class_counts)))
         moved = np.abs(now / now.sum() - then / then.sum()).sum() / 2
-        drift = np.linalg.norm(moments.mean - mean) / np.sqrt(
-            np.trace(moments.scatter) / moments.count + 1e-12
-        )
-        return float(
-            max(moved, drift, _LOOSE if len(now) > len(counts) else 0)
-        )  # A new class needs an anchor.
+        spread = np.sqrt(np.trace(moments.scatter) / moments.count + 1e-12)
+        lacks_anchors = _LOOSE if len(now) > len(counts) else 0  # A new class can wait for the solve.
+        return float(max(moved, np.linalg.norm(moments.mean - mean) / spread, lacks_anchors))
