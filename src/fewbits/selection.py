@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fewbits.classifiers.knec import mean_similarity
 from fewbits.codes import KINDS, Codes, kind_of
-from fewbits.estimator import check_rows
+from fewbits.estimator import check_features, check_rows
 from fewbits.frozen import FrozenEncoder, Rows
 from fewbits.index import Index
 from fewbits.labels import parse_labels
@@ -81,7 +81,7 @@ class QuantizerCV(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         labels = parse_labels(y, len(rows))
         if not (labelled := np.flatnonzero(labels.counts)).size:
             raise ValueError("QuantizerCV needs labels to choose by, but no row has one")
-        validate_data(self, X, skip_check_array=True)
+        check_features(X, self, reset=True)
         sample = np.random.default_rng(self.random_state).permutation(labelled)
         sample = sample[: self.max_queries * _EXEMPLARS_A_QUERY]
         classes = labels.classes[labels.offsets[sample]]

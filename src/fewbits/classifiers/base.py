@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fewbits.classifiers.batch import Batch, read_batch
 from fewbits.classifiers.exemplars import Exemplars, Storage
 from fewbits.classifiers.floats import Neighbours
+from fewbits.estimator import check_features
 from fewbits.labels import Label, parse_labels
 from fewbits.threads import count_threads
 from fewbits.validation import check_choice, check_integer, row_blocks
@@ -134,7 +135,7 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator, ABC):
         names = (
             labels.names if classes is None else parse_labels(classes, np.size(classes), labels.names).names
         )
-        validate_data(self, X, reset=restart, skip_check_array=True)
+        check_features(X, self, reset=restart)
         if restart:
             self.exemplars_ = Exemplars(self.n_features_in_)
             self._labels, self._class_counts = (), np.zeros(0, np.int64)
@@ -158,7 +159,7 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _queries(self, X: ArrayLike) -> Batch:
         check_is_fitted(self, "classes_")
         queries = self._read(X, allow_empty=True)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        check_features(X, self)
         return queries
 
     def _all_scores(self, X: ArrayLike) -> Scores:

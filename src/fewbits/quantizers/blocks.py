@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
-from fewbits.estimator import check_rows
+from fewbits.estimator import check_features, check_rows
 from fewbits.frozen import Rows, Stage
 from fewbits.validation import row_blocks
 
@@ -15,7 +14,7 @@ def transform_in_blocks(
 ) -> Rows:
     """Check `X` against a fitted estimator, and map it through `stage` with bounded temporaries."""
     rows = check_rows(X, estimator, allow_empty=True)
-    validate_data(estimator, X, reset=False, skip_check_array=True)
+    check_features(X, estimator)
     width = stage.output_width(rows.shape[1])
     result = np.empty((len(rows), width), np.float32)
     for block in row_blocks(len(rows), max(width, rows.shape[1])):

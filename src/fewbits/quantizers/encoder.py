@@ -13,9 +13,10 @@ from sklearn.preprocessing import Normalizer
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fewbits.codes import Codes
+from fewbits.estimator import check_features
 from fewbits.frozen import FrozenEncoder, Linear, Rows, Stage, UnitLength
 from fewbits.quantizers.magnitude import Sparsifier
 from fewbits.quantizers.projection import SparseProjection
@@ -128,7 +129,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             rows = getattr(step, method)(rows).transform(rows)
         getattr(steps[-1], method)(rows, y)
         if reset:
-            validate_data(self, X, skip_check_array=True)
+            check_features(X, self, reset=True)
         self.steps_ = steps
         return self
 

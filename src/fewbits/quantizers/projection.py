@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewbits.codes import MAX_BITS
-from fewbits.estimator import check_rows
+from fewbits.estimator import check_features, check_rows
 from fewbits.frozen import Stage
 from fewbits.quantizers.blocks import transform_in_blocks
 from fewbits.quantizers.stages import Scatter
@@ -99,7 +99,7 @@ class SparseProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         if sparse.issparse(X):
             return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
         rows = check_rows(X, self, allow_empty=not reset)
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        check_features(X, self, reset=reset)
         return rows
 
     @property
