@@ -92,7 +92,7 @@ def test_the_command_prints_tables_and_json_and_writes_a_page(run, small, tmp_pa
     status, tables, _ = run(*command, "--projections", "none,sparse", "--report", tmp_path / "page.html")
     assert status == 0
     assert "250 training and 50 test rows" in tables
-    assert "sparse projection to 16" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Sparse projection to 16" in (tmp_path / "page.html").read_text(encoding="utf-8")
     rows = json.loads(run(*command, "--json")[1])["rows"]
     assert len(rows) == 6
     assert all(f"{row['accuracy']:.3f}" in tables for row in rows)

@@ -79,18 +79,16 @@ class SweepResult:
         sections: list[Table | Figure] = [_histogram_figure(self.histogram)]
         for rows in _group(self.rows, "projection", "nonzeros"):
             heading = self._heading(rows[0])
-            sections += [_table(heading, rows), _figure(heading, rows)]
+            sections += [_table(f"{heading}: accuracy by density", rows), _figure(heading, rows)]
         return Report(title, facts, sections)
 
     def _heading(self, row: SweepRow) -> str:
         if row.projection == "none":
-            return "Accuracy by density, with no projection"
-        matrix = "Gaussian projection" if row.nonzeros is None else "sparse projection"
-        filled = "" if row.nonzeros is None else f", non-zeros a column: {row.nonzeros}"
-        return (
-            f"Accuracy by density of the features, after a {matrix} to {self.n_components:,} "
-            f"(draws: {len(row.accuracies)}{filled})"
-        )
+            return "No projection"
+        draws = f"{len(row.accuracies)} draw{'s' * (len(row.accuracies) > 1)}"
+        if row.nonzeros is None:
+            return f"Gaussian projection to {self.n_components:,} ({draws})"
+        return f"Sparse projection to {self.n_components:,} ({row.nonzeros} a column, {draws})"
 
 
 def _group(rows: Iterable[SweepRow], *fields: str) -> list[list[SweepRow]]:
