@@ -13,7 +13,7 @@ from sample_files import WRITERS
 
 import fewbits as fb
 
-OURS = [name for name in WRITERS if name.endswith(("vecs", "bin", "npy", "npz", "csv", "jsonl"))]
+FUZZED = [name for name in WRITERS if name.endswith(("vecs", "bin", "npy", "npz", "h5", "csv", "jsonl"))]
 
 
 def mutations(content, rng, count):
@@ -27,7 +27,7 @@ def mutations(content, rng, count):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", OURS)
+@pytest.mark.parametrize("name", FUZZED)
 def test_a_mutated_file_gives_finite_rows_or_an_error_that_names_it(tmp_path, rng, name):
     path = tmp_path / name
     WRITERS[name](path)

@@ -56,6 +56,13 @@ def test_labels_from_a_second_file(tmp_path, name, content, options):
     assert fb.io.read(tmp_path / "x.npz", labels=tmp_path / name, **options).labels == ["007", "7", "1"]
 
 
+def test_bare_vectors_take_their_ids_from_the_second_file_too(tmp_path):
+    np.save(tmp_path / "x.npy", np.eye(2))
+    (tmp_path / "y.csv").write_text("sku,kind\n007,shoes\n7,hats\n")
+    items = fb.io.read(tmp_path / "x.npy", labels=tmp_path / "y.csv", id_column="sku")
+    assert (items.ids, items.labels) == (["007", "7"], ["shoes", "hats"])
+
+
 def test_labels_from_an_array_and_from_lines_with_commas(tmp_path):
     np.save(tmp_path / "x.npy", np.eye(2))
     np.save(tmp_path / "y.npy", [[3.0], [-1.0]])

@@ -3,14 +3,16 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fewbits.cli.output import print_note
-from fewbits.io.options import ReadOptions
+from fewbits.io.options import ReadOptions, fold, listing
 
 if TYPE_CHECKING:
     from fewbits.io import Items
@@ -92,6 +94,7 @@ class InputOptions:
         """A whole labelled file, with the extractor applied."""
         from fewbits.io import read_batches
         from fewbits.io.items import concatenate
+        from fewbits.io.values import as_tuple
 
         reading = read_batches(path, **self.for_reader)
         if reading.first.labels is None:
@@ -107,7 +110,18 @@ class InputOptions:
                     batch, inputs=frozen.transform(batch.inputs) if frozen else batch.vectors
                 )
 
-        return concatenate(list(extracted()))
+        items = concatenate(list(extracted()))
+        note_look_alikes(label for labels in dict.fromkeys(items.labels or ()) for label in as_tuple(labels))
+        return items
+
+
+def note_look_alikes(labels: Iterable[str]) -> None:
+    """Point out labels that were probably meant to be one, such as ``Hats`` and ``hats.``, or 1 and 1.0."""
+    groups = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        groups[re.sub(r"\.0*$", "", fold(label))].append(label)
+    for group in [group for group in groups.values() if len(group) > 1][:5]:
+        print_note(f"The labels {listing(group)} look alike, but are separate classes.")
 
 
 def takes_input(command: Callable[..., None], leave_out: Collection[str] = ()) -> Callable[..., None]:

@@ -27,7 +27,8 @@ _LINE = 15
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>Search results</title>
 <style>
 body { font: 12px/1.3 system-ui, sans-serif; margin: 16px }
@@ -65,7 +66,12 @@ def check_contact_sheet(collection: "Collection", path: Path, n_tiles: int, over
 
 
 def write_contact_sheet(
-    collection: "Collection", queries: Any, hits: "Hits", path: str | os.PathLike[str], *, overwrite: bool = False
+    collection: "Collection",
+    queries: Any,
+    hits: "Hits",
+    path: str | os.PathLike[str],
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Draw ``hits = collection.search(queries)`` as one .png image or one self-contained .html page."""
     path, queries = Path(path), as_images(queries)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewbits.codes import code_shape
 from fewbits.io.spreadsheet import write_csv
 from fewbits.persistence.atomic import whole_file
 from fewbits.progress import progress_bar
@@ -19,7 +18,9 @@ if TYPE_CHECKING:
 LABEL_SEPARATOR = "|"
 
 
-def export(collection: "Collection", path: str | os.PathLike[str], *, overwrite: bool = False, progress: bool = False) -> int:
+def export(
+    collection: "Collection", path: str | os.PathLike[str], *, overwrite: bool = False, progress: bool = False
+) -> int:
     """Write every item to a .npz, .parquet or .csv file, whole or not at all, and return their number.
 
     A ternary code is written as its +1 plane and then its -1 plane, so Hamming distances stay the same.
@@ -56,7 +57,8 @@ def check_destination(collection: "Collection", path: Path, overwrite: bool) -> 
 
 def _write_npz(path: Path, batches: Iterator[Any], encoder: "FrozenEncoder") -> None:
     parts = [
-        (batch.ids, [LABEL_SEPARATOR.join(labels) for labels in batch.labels], batch.codes) for batch in batches
+        (batch.ids, [LABEL_SEPARATOR.join(labels) for labels in batch.labels], batch.codes)
+        for batch in batches
     ]
     ids, labels, codes = (np.concatenate(column) for column in zip(*parts, strict=True))
     with path.open("wb") as file:
@@ -72,17 +74,9 @@ def _write_npz(path: Path, batches: Iterator[Any], encoder: "FrozenEncoder") -> 
 
 
 def _write_parquet(path: Path, batches: Iterator[Any], encoder: "FrozenEncoder") -> None:
-    import pyarrow as pa
-    import pyarrow.parquet
+    from fewbits.io.code_tables import write_code_table
 
-    code = pa.binary(int(np.prod(code_shape(encoder.n_bits, encoder.kind))))
-    facts = {"n_bits": str(encoder.n_bits), "kind": encoder.kind, "label_bits": str(encoder.label_bits)}
-    schema = pa.schema({"id": pa.string(), "labels": pa.list_(pa.string()), "code": code}, metadata=facts)
-    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        for batch in batches:
-            buffers = [None, pa.py_buffer(np.ascontiguousarray(batch.codes))]
-            codes = pa.Array.from_buffers(code, len(batch.ids), buffers)
-            writer.write_batch(pa.record_batch([batch.ids, batch.labels, codes], schema=schema))
+    write_code_table(path, ((batch.ids, batch.labels, batch.codes) for batch in batches), encoder)
 
 
 def _write_csv(path: Path, batches: Iterator[Any], encoder: "FrozenEncoder") -> None:

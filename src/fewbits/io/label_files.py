@@ -23,7 +23,7 @@ class LabelFile:
     ids: list[str] | None = None
 
     def attach(self, batches: Iterator[Items], has_ids: bool) -> Iterator[Items]:
-        """The batches with these labels, matched by id if both files have ids."""
+        """The batches with these labels, matched by id if both have ids. Rows without ids take these."""
         return self._by_id(batches, self.ids) if self.ids and has_ids else self._in_order(batches)
 
     def _in_order(self, batches: Iterator[Items]) -> Iterator[Items]:
@@ -33,7 +33,8 @@ class LabelFile:
             if n_rows > len(self.labels):
                 n_rows += sum(map(len, batches))
                 break
-            yield replace(batch, labels=self.labels[n_rows - len(batch) : n_rows])
+            rows = slice(n_rows - len(batch), n_rows)
+            yield replace(batch, ids=self.ids[rows] if self.ids else batch.ids, labels=self.labels[rows])
         if n_rows != len(self.labels):
             hint = "; if its first line is a heading, pass it as --label-column" * (
                 len(self.labels) == n_rows + 1

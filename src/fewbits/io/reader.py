@@ -1,5 +1,6 @@
 """Read any supported file or folder, whole or in batches."""
 
+import csv
 import os
 import zipfile
 import zlib
@@ -16,6 +17,9 @@ from fewbits.io.images import read_images
 from fewbits.io.items import Items, Reading, concatenate
 from fewbits.io.label_files import read_label_file
 from fewbits.io.options import ReadOptions
+
+# What the libraries raise, besides ValueError, on a damaged file.
+_DAMAGE = (OSError, EOFError, KeyError, RuntimeError, csv.Error, zipfile.BadZipFile, zlib.error)
 
 
 def read(path: str | os.PathLike[str], **options: Any) -> Items:
@@ -38,6 +42,8 @@ def read_batches(path: str | os.PathLike[str], **options: Any) -> Reading:
         with _naming(Path(settings.labels)):
             label_file = read_label_file(Path(settings.labels), settings)
         settings = replace(settings, label_column="")
+        if settings.id_column and label_file.ids:  # The data itself need not have that column.
+            settings = replace(settings, id_column=None, like={**settings.like, "id": settings.id_column})
     with _naming(path):
         reading = _open(path, settings)
         _ = reading.first  # Only now does a file of arrays know its size and its ids.
@@ -98,5 +104,5 @@ def _naming(path: Path) -> Iterator[None]:
         raise type(error)(f"{error.filename or path}: {os.strerror(error.errno or 0)}") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    except (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise ValueError(f"{path}: it is damaged or in another format: {error}") from None

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Sheet:
     """
 
     columns: dict[str, pa.Array]
-    row_numbers: Sequence[int]
+    row_numbers: Sequence[int] | NDArray[np.intp]
     delimiter: str | None = None
     n_rows: int | None = None
     numbers: NumberColumns = field(default_factory=NumberColumns)

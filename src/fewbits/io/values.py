@@ -15,8 +15,7 @@ def as_text(value: Any) -> str | None:
     """One value without the space around it, or None if it is blank. The number 7.0 is ``"7"``."""
     if isinstance(value, bytes):
         value = value.decode()
-    elif isinstance(value, float) or (isinstance(value, str) and _SAVETXT.fullmatch(value)):
-        value = float(value)
+    elif isinstance(value, float):
         value = None if value != value else int(value) if value.is_integer() else value
     elif isinstance(value, list | dict):
         raise ValueError(f"expected one value, got {str(value)[:60]}")
@@ -30,9 +29,13 @@ def as_labels(values: Iterable[Any], separator: str | None) -> list[RowLabels]:
     for value in values:
         key = tuple(map(as_text, value)) if isinstance(value, list) else value
         if isinstance(key, dict) or key not in known:
-            known[key] = _row_labels(key if isinstance(key, tuple) else [as_text(key)], separator)
+            known[key] = _row_labels(key if isinstance(key, tuple) else [_one_label(key)], separator)
         labels.append(known[key])
     return labels
+
+
+def _one_label(value: Any) -> str | None:
+    return as_text(float(value) if isinstance(value, str) and _SAVETXT.fullmatch(value) else value)
 
 
 def as_tuple(labels: RowLabels) -> tuple[str, ...]:

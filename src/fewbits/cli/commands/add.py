@@ -1,8 +1,6 @@
 """`fewbits add`."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fewbits.cli.collections import CollectionArgument, open_collection
-from fewbits.cli.inputs import DataArgument, InputOptions, takes_input
+from fewbits.cli.inputs import DataArgument, InputOptions, note_look_alikes, takes_input
 from fewbits.cli.output import JsonOption, counted, print_json, print_note, printable
-from fewbits.io.options import fold, listing
 
 if TYPE_CHECKING:
     from fewbits.collection import Collection
@@ -77,7 +74,7 @@ def add(
             store, reading, label=label, metadata={"choices": choices} if is_new else {}, progress=True
         )
         facts = store.info()
-    _note_look_alikes(facts.labels)
+    note_look_alikes(facts.labels)
     if as_json:
         counts = {"added": added.n_added, "replaced": added.n_replaced, "refreshed": added.refreshed}
         print_json({**counts, "items": facts.n_items, "classes": len(facts.labels), "created": is_new})
@@ -124,11 +121,3 @@ def _check_choices(path: Path, given: dict[str, Any], first: dict[str, Any]) -> 
                 f"{path} already exists and was not created with this --{name}: leave the option out, or "
                 "name a new collection"
             )
-
-
-def _note_look_alikes(labels: Iterable[str]) -> None:
-    groups = defaultdict(list)
-    for label in labels:
-        groups[re.sub(r"\.0*$", "", fold(label))].append(label)
-    for group in [group for group in groups.values() if len(group) > 1][:5]:
-        print_note(f"The labels {listing(group)} look alike, but are separate classes.")

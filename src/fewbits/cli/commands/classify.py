@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from fewbits.cli import collections
-from fewbits.cli.inputs import InputOptions
+from fewbits.cli.inputs import InputOptions, note_look_alikes
 from fewbits.cli.output import JsonOption, print_json, print_table
 
 
@@ -50,6 +50,8 @@ def classify(
                 {"query": query, "label": label, "score": score, "expected": as_tuple(expected)}
                 for query, label, score, expected in zip(*columns, strict=True)
             )
+        if expected_labels := [label for result in results for label in result["expected"]]:
+            note_look_alikes([*store.info().labels, *expected_labels])
     verdicts = [result["label"] in result["expected"] for result in results if result["expected"]]
     accuracy = sum(verdicts) / len(verdicts) if verdicts else None
     headings = ("query", "label", "score", "expected")[: 4 if verdicts else 3]

@@ -34,7 +34,8 @@ def delete(
         raise ValueError("name the ids to delete, or pass --ids-file or --label")
     wanted = [*(ids or ()), *(read_lines(ids_file) if ids_file else ())]
     with open_collection(collection) as store:
-        missing = [id_ for id_ in wanted if id_ not in store]
+        present = store if len(wanted) < 1000 else set(store)  # Each look-up is a transaction of its own.
+        missing = [id_ for id_ in wanted if id_ not in present]
         for batch in store.batches() if label else ():
             rows = zip(batch.ids, batch.labels, strict=True)
             wanted += (id_ for id_, labels in rows if not set(labels).isdisjoint(label or ()))

@@ -67,7 +67,7 @@ def demo(as_json: JsonOption = False) -> None:
     print("\nNow try your own data: fewbits add --help")
 
 
-def _precision(collection: "Collection", queries: Any, truth: Any, rank: str) -> float:
+def _precision(collection: "Collection", queries: Any, truth: Any, rank: Any) -> float:
     hits = collection.search(queries, 100, rank=rank)
     matches = [digit in labels for digit, row in zip(truth, hits.labels, strict=True) for labels in row]
     return sum(matches) / len(matches)

@@ -1,7 +1,7 @@
 """`fewbits search`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -60,7 +60,9 @@ def search(
             batches = iter([every := concatenate(list(batches))])
             check_contact_sheet(store, sheet, len(every) * (1 + min(k, len(store))), overwrite)
         for batch in batches:
-            hits = store.search(batch.inputs, k, labels=label or None, rank=rank, shortlist=shortlist)
+            hits = store.search(
+                batch.inputs, k, labels=label or None, rank=cast(Any, rank), shortlist=shortlist
+            )
             for query, *columns in zip(
                 batch.ids, hits.ids, hits.distances.tolist(), hits.labels, strict=True
             ):
