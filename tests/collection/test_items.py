@@ -155,3 +155,17 @@ def test_images_go_through_the_remembered_extractor(path, rng):
         assert shop.classify(images[6:7], n_neighbors=1).labels == ["d"]
     with pytest.raises(ValueError, match="DWT"):
         fb.Collection.open(path, features=fb.features.DWT())
+
+
+@pytest.mark.pretrained
+def test_an_own_module_is_not_saved_and_must_be_the_same_one(path, rng):
+    torch = pytest.importorskip("torch")
+    images = rng.integers(256, size=(4, 8, 8, 3), dtype=np.uint8)
+    own, other = (fb.features.CNN(torch.nn.Conv2d(3, 16, 3), size=8, pool=None) for _ in range(2))
+    fb.Collection.create(path, features=own).add(range(4), images)
+    assert fb.Collection.open(path, features=own).search(images[2:3], k=1).ids == [["2"]]
+    assert len(fb.Collection.open(path).get(["2"])) == 1
+    with pytest.raises(ValueError, match="features="):
+        fb.Collection.open(path).search(images[2:3])
+    with pytest.raises(ValueError, match="no longer gives the saved features"):
+        fb.Collection.open(path, features=other)

@@ -188,3 +188,15 @@ def test_reading_imports_no_scikit_learn(shop, path, clusters):
         "sys.exit('sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("encoder", [fb.TernaryQuantizer(density=1.0), fb.BinaryQuantizer()], ids=repr)
+def test_a_quantizer_votes_by_codes_only_where_they_beat_the_vectors(tmp_path, rng, encoder):
+    labels = np.arange(400) % 4
+    glare = np.hstack([rng.choice([-1, 1], (4, 40))[labels], 100 * rng.normal(size=(400, 8))])
+    angles = labels * np.pi / 16 + 0.01 * rng.normal(size=400)
+    for name, vectors in {"glare": glare, "fan": np.column_stack([np.cos(angles), np.sin(angles)])}.items():
+        shop = fb.Collection.create(tmp_path / name, encoder)
+        shop.add(None, vectors[:300], labels[:300])
+        assert shop.classify(vectors[300:]).labels == list(map(str, labels[300:]))
+        assert shop.audit().accuracy == 1

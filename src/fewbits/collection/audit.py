@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.codes import code_shape
-from fewbits.collection.classifying import classify
+from fewbits.collection.classifying import Classifier
 from fewbits.collection.label_sets import LabelSet
 from fewbits.collection.learning import encode_live, learn
 from fewbits.collection.results import Audit
@@ -77,7 +77,7 @@ def audit(
         return result
     return replace(
         result,
-        accuracy=accuracy(classify(trial, queries, _VOTERS, None, n_threads).labels),
+        accuracy=accuracy(Classifier(store.database, n_threads).answer(trial, queries, _VOTERS, None).labels),
         learned_precision=precision(rank_learned(trial, queries, request, roster.alive, n_threads)[1]),
     )
 

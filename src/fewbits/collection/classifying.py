@@ -3,6 +3,9 @@
 The candidates are the nearest codes over all bits. Their similarity to the query is the cosine plus a share
 of the agreement of the label bits. The score that can reject an answer uses cosines alone: label bits pull
 an item of an unknown class towards some known one, and they flatter the items that they were learned from.
+
+Quantized features can classify better than the features themselves, so with an encoder that has no label bits
+the similarity is that of the codes if a sample of the items says so.
 """
 
 from dataclasses import dataclass
@@ -44,50 +47,60 @@ class Classifier:
     ) -> Answers:
         if snapshot is None or not snapshot.roster.labelled.any():
             raise ValueError(f"{self._database.path} has no labelled items to classify by")
-        queries, threshold, known = check_width(queries, snapshot.head), None, self._calibration
-        if reject:
+        queries, threshold, by_codes = (
+            check_width(queries, snapshot.head),
+            None,
+            not snapshot.head.keep_vectors,
+        )
+        if reject or _may_choose(snapshot):
+            known = self._calibration
             if known is None or not known.suits(snapshot.head, n_neighbors):
-                known = Calibration.measure(self._database, snapshot, n_neighbors, self._n_threads)
-            self._calibration, threshold = known, known.threshold(reject)
-        return classify(snapshot, queries, n_neighbors, threshold, self._n_threads)
+                known = self._calibration = self._calibrate(snapshot, n_neighbors)
+            threshold, by_codes = known.threshold(reject) if reject else None, known.by_codes
+        codes = snapshot.encoder.encode(queries)
+        winners, scores = _vote(
+            snapshot, None if by_codes else queries, codes, None, n_neighbors, self._n_threads
+        )
+        if threshold is not None:
+            winners[scores < threshold] = -1
+        names: list[Any] = [*snapshot.roster.set_labels.names, None]
+        return Answers([names[number] for number in winners.tolist()], scores, threshold)
+
+    def _calibrate(self, snapshot: Snapshot, n_neighbors: int) -> "Calibration":
+        head, roster, labels = snapshot.head, snapshot.roster, snapshot.roster.set_labels
+        has_company = np.zeros(roster.n_sets, bool)  # The only item of a class would be scored as a stranger.
+        has_company[labels.rows[roster.class_sizes[labels.classes] > 1]] = True
+        rows = np.flatnonzero(roster.alive & has_company[roster.set_numbers])
+        size = min(len(rows), _CALIBRATION_ROWS, max(200, _CALIBRATION_VALUES // head.n_features))
+        rows = np.random.default_rng(0).choice(rows, size, replace=False)
+        codes, truths = snapshot.index.codes(rows), roster.labels_at(rows)
+
+        def trial(vectors: Rows | None) -> tuple[int, Calibration]:
+            winners, scores = _vote(snapshot, vectors, codes, rows, n_neighbors, self._n_threads)
+            n_right = sum(
+                labels.names[won] in truth for won, truth in zip(winners.tolist(), truths, strict=True)
+            )
+            return n_right, Calibration(head, n_neighbors, vectors is None, np.sort(scores))
+
+        trials = [trial(read_vectors(self._database, head, rows) if head.keep_vectors else None)]
+        if _may_choose(snapshot):
+            trials.append(trial(None))
+        return max(trials, key=lambda each: each[0])[1]
 
 
-def classify(
-    snapshot: Snapshot, queries: NDArray[Any], n_neighbors: int, threshold: float | None, n_threads: int
-) -> Answers:
-    winners, scores = _vote(snapshot, queries, snapshot.encoder.encode(queries), None, n_neighbors, n_threads)
-    names: list[Any] = [*snapshot.roster.set_labels.names, None]
-    if threshold is not None:
-        winners[scores < threshold] = -1
-    return Answers([names[number] for number in winners.tolist()], scores, threshold)
+def _may_choose(snapshot: Snapshot) -> bool:
+    """Whether the stored items can fairly compare codes with vectors: they can if no bit saw their labels."""
+    return snapshot.head.keep_vectors and not snapshot.encoder.label_bits
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The sorted scores of a sample of the items, each classified by all the others."""
+    """The sorted scores of a sample of the items, each classified by all the others, in the better way."""
 
     head: Head
     n_neighbors: int
+    by_codes: bool
     scores: Rows
-
-    @classmethod
-    def measure(
-        cls, database: Database, snapshot: Snapshot, n_neighbors: int, n_threads: int
-    ) -> "Calibration":
-        # The only item of a class would be scored as a stranger.
-        roster, labels = snapshot.roster, snapshot.roster.set_labels
-        has_company = np.zeros(roster.n_sets, bool)
-        has_company[labels.rows[roster.class_sizes[labels.classes] > 1]] = True
-        rows = np.flatnonzero(roster.alive & has_company[roster.set_numbers])
-        if not len(rows):
-            raise ValueError(
-                "reject needs a label with two items or more, to learn how close known items lie"
-            )
-        size = min(len(rows), _CALIBRATION_ROWS, max(200, _CALIBRATION_VALUES // snapshot.head.n_features))
-        rows = np.random.default_rng(0).choice(rows, size, replace=False)
-        vectors = read_vectors(database, snapshot.head, rows) if snapshot.head.keep_vectors else None
-        _, scores = _vote(snapshot, vectors, snapshot.index.codes(rows), rows, n_neighbors, n_threads)
-        return cls(snapshot.head, n_neighbors, np.sort(scores))
 
     def suits(self, head: Head, n_neighbors: int) -> bool:
         """Whether the collection has changed too little since to be worth measuring again."""
@@ -102,6 +115,10 @@ class Calibration:
     def threshold(self, reject: float) -> float:
         """The score that a share `reject` of new items of known classes would fall below."""
         scores, place = self.scores, int(reject * (len(self.scores) + 1))
+        if not len(scores):
+            raise ValueError(
+                "reject needs a label with two items or more, to learn how close known items lie"
+            )
         if place:
             return float(scores[place - 1])
         # The sample is too small to reach that far, so extend its lower tail as a normal one.
@@ -116,7 +133,10 @@ def _vote(
     n_neighbors: int,
     n_threads: int,
 ) -> tuple[NDArray[np.int64], Rows]:
-    """Each query's class number and score. Queries that are the items `own_rows` do not meet themselves."""
+    """Each query's class number and score, by codes alone if there are no `vectors`.
+
+    Queries that are the items `own_rows` do not meet themselves.
+    """
     roster, labels = snapshot.roster, snapshot.roster.set_labels
     n_candidates = max(_MIN_CANDIDATES, _CANDIDATES_PER_NEIGHBOUR * n_neighbors) + (own_rows is not None)
     own_sets = np.full(len(codes), -1) if own_rows is None else roster.set_numbers[own_rows].astype(np.int64)
@@ -126,7 +146,7 @@ def _vote(
             codes[part], n_candidates, allow=roster.labelled, n_threads=n_threads
         )
         label_agreement, closeness, similarities = _agreements(snapshot, codes[part], rows, distances)
-        if vectors is not None and snapshot.head.keep_vectors:
+        if vectors is not None:
             closeness = snapshot.cache.cosines(snapshot.head, as_unit(vectors[part]), rows, n_threads)
             similarities = closeness + np.float32(_LABEL_WEIGHT) * label_agreement
         if own_rows is None:

@@ -98,6 +98,8 @@ def _fit(estimator: Any, vectors: Rows, labels: list[LabelSet]) -> FrozenEncoder
 
 def stratified_sample(roster: Roster, size: int) -> NDArray[np.int64]:
     """At most `size` live rows in random order, shared among the label sets as evenly as can be."""
+    from fewbits.hashers.sample import ranks_within
+
     generator = np.random.default_rng(0)
     rows = generator.permutation(np.flatnonzero(roster.alive))
     if len(rows) <= size:
@@ -105,9 +107,7 @@ def stratified_sample(roster: Roster, size: int) -> NDArray[np.int64]:
     numbers = roster.set_numbers[rows]
     size_ranks = np.argsort(np.argsort(-np.bincount(numbers), kind="stable"))
     strata = np.minimum(size_ranks, _MAX_CLASSES).astype(np.uint16)[numbers]  # The rarest sets share one.
-    sizes = np.bincount(strata)
-    turns = np.empty(len(rows), np.int32)  # How many of its stratum come before each row.
-    turns[np.argsort(strata, kind="stable")] = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    turns = ranks_within(strata)
     last_turn = np.searchsorted(np.bincount(turns).cumsum(), size)
     chosen = np.concatenate([rows[turns < last_turn], rows[turns == last_turn]])
     return generator.permutation(chosen[:size])
