@@ -31,7 +31,7 @@ def modules_after(*arguments):
 def test_help_and_search_import_nothing_that_they_do_not_need(shop, ask):
     assert not {"numpy", "rich", "pyarrow"}.intersection(modules_after("--help"))
     ask("search", shop, "items.csv")
-    assert not {"sklearn", "h5py", "PIL"}.intersection(modules_after("search", shop, "items.csv"))
+    assert not {"sklearn", "h5py", "PIL", "pandas"}.intersection(modules_after("search", shop, "items.csv"))
 
 
 def test_search(shop, ask, run):
@@ -176,6 +176,14 @@ def test_an_interrupted_first_add_leaves_nothing(stop):
     process.send_signal(stop)
     assert (process.communicate()[1], process.returncode) == (b"", 130)
     assert [path.name for path in Path().iterdir()] == ["big.npy"]
+
+
+def test_ctrl_c_inside_a_compiled_loop_gives_no_traceback(shop, run, monkeypatch):
+    def interrupted(*arguments, **options):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("fewbits.collection.Collection.refresh", interrupted)
+    assert run("refresh", shop) == (130, "", "")
 
 
 def test_the_demo_learns_each_new_class(ask):

@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns a user's mistake into one line and status 2."""
 
+import atexit
+import gc
 import re
 import signal
 import sys
@@ -60,6 +62,9 @@ for _command in (
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
+    if arguments is None:  # The process is ours. Collecting the imports' objects took a quarter of a search.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # A label must not fail to print in a narrow locale.
     # Told to stop, clear up as after Ctrl-C.
@@ -74,6 +79,13 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(str(error))
     except MemoryError as error:
         _fail(f"out of memory. {error}")
+    except SystemError as error:  # Ctrl-C becomes this if it strikes as a compiled loop returns.
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if not isinstance(cause, KeyboardInterrupt):
+            raise
+        sys.exit(130)
     finally:
         signal.signal(signal.SIGTERM, earlier)
 

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from fewbits.io.headers import NUMBER, count_filled, find_delimiter, find_header
 from fewbits.io.options import ReadOptions
-from fewbits.io.sheet import NumberColumns, Sheet, arrow_buffer
+from fewbits.io.sheet import NumberColumns, Sheet, arrow_buffer, as_numpy
 from fewbits.io.text_files import open_text, read_chunk, read_head
 
 _MAX_CELL = 1 << 26
@@ -124,7 +124,7 @@ def _filled_rows(columns: list[pa.Array]) -> NDArray[np.intp]:
     for column in columns:
         if filled.all():
             break
-        filled |= np.from_dlpack(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0
+        filled |= as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0
     return np.flatnonzero(filled)
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fewbits.io.columns import holds_lists, is_number, is_text
-from fewbits.io.sheet import Sheet
+from fewbits.io.sheet import Sheet, as_numpy
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{group}'\pZ]\d{{3}})+([{mark}]\d*)?$"
@@ -55,7 +55,7 @@ class VectorReader:
             )
         elif not pa.types.is_nested(column.type):
             raise sheet.bad_cell(0, name, "expected a list of numbers")
-        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        lengths = as_numpy(pc.list_value_length(column))
         width = self._width = self._width or max(1, int(np.median(lengths)))
         if (wrong := np.flatnonzero(lengths != width)).size:
             raise sheet.bad_cell(wrong[0], name, f"{lengths[wrong[0]]} values, where other rows have {width}")
@@ -69,7 +69,7 @@ class VectorReader:
         numbers = self._parse(cells.cast(pa.string()), delimiter, blame) if is_text(cells.type) else cells
         if not (is_number(numbers.type) or numbers.type in (pa.bool_(), pa.null())):
             raise blame(0, _fault(cells[0].as_py()))
-        values = numbers.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
+        values = as_numpy(numbers.cast(pa.float32(), safe=False), blank=np.nan)
         if not (finite := np.isfinite(values)).all():
             place = int(finite.argmin())
             raise blame(place, _fault(cells[place].as_py()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,11 @@ def arrow_buffer(text: str) -> pa.Buffer:
     buffer = pa.allocate_buffer(len(encoded))
     memoryview(buffer).cast("B")[:] = encoded
     return buffer
+
+
+def as_numpy(numbers: pa.Array, blank: float = 0) -> NDArray[Any]:
+    """A view of an array of numbers. `to_numpy` would spend a third of a second on importing pandas."""
+    return np.from_dlpack(numbers.fill_null(blank) if numbers.null_count else numbers)
 
 
 @dataclass(frozen=True)
