@@ -94,7 +94,7 @@ def ablation(folder: Path, resume: Path | None) -> None:
     """DSBOH at 32 bits, without each term and with each weight moved, in both of its forms."""
     changes = TERMS | {f"{name}={value:g}": f"{name}={value}" for name in WEIGHTS for value in WEIGHTS[name]}
     columns = {}
-    for name, memory in [*((name, "all") for name in QUERIES_PER_CLASS), ("mnist", "batch")]:
+    for name, memory in [("mnist", "all"), ("mnist", "batch"), ("cifar100_cnn", "all")]:
         methods = {row: f"dsboh:memory={memory},{change}".strip(",") for row, change in changes.items()}
         columns[f"{name}, {memory}"] = evaluate(folder, name, methods, resume=resume)
     rows = [[row, *(result.measure(row, 32) for result in columns.values())] for row in changes]
