@@ -89,8 +89,9 @@ def kill_writers(path: Path, n_kills: int, seed: int = 0) -> Counter[str]:
         writer = context.Process(target=_write_forever, args=(path, step, sender.send))
         writer.start()
         sender.close()
-        finished = acknowledgements.recv()
-        time.sleep(generator.uniform(0, 0.08))
+        finished, began = acknowledgements.recv(), time.perf_counter()
+        finished = acknowledgements.recv()  # One whole write sets the time scale, under any load.
+        time.sleep(generator.uniform(0, 2) * (time.perf_counter() - began))
         writer.kill()
         writer.join()
         if writer.exitcode != -9:

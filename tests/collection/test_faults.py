@@ -92,6 +92,7 @@ def test_a_writer_killed_at_any_block_leaves_the_earlier_state(path, model, writ
 def test_writers_killed_at_random_moments_lose_nothing(path):
     counts = faults.kill_writers(path, 6)
     assert sum(count for name, count in counts.items() if name.startswith("killed")) == 6
+    assert counts["acknowledged writes kept"] >= 6
 
 
 @pytest.mark.parametrize("write", WRITES)
