@@ -39,22 +39,23 @@ def long_csv(tables: Iterable[Table]) -> str:
 
 
 def latex_table(table: Table) -> str:
-    """A `table` environment, for a document that loads booktabs."""
+    """A `table` environment that shrinks to fit, for a document that loads booktabs and graphicx."""
     cells = [[text.translate(_LATEX_ESCAPES) for text in row] for row in table.text_rows()]
     for row, column in table.leaders():
         cells[row][column] = rf"\textbf{{{cells[row][column]}}}"
     caption = f"{table.title}. {table.note}".strip().translate(_LATEX_ESCAPES)
     lines = [
         r"\begin{table}[htbp]",
-        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{caption}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * table.n_labels}{'r' * (len(table.headings) - table.n_labels)}}}",
         r"\toprule",
         _latex_row([heading.translate(_LATEX_ESCAPES) for heading in table.headings]),
         r"\midrule",
         *map(_latex_row, cells),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
