@@ -102,7 +102,8 @@ def run_large_job(client: Client, folder: Path, memory: float, multiple: float) 
     timed("search, 1,000 queries", lambda: shards.search(queries))
     answers = timed("classify, 1,000 queries", lambda: shards.classify(queries))
     timed("score, 1,000 queries", lambda: shards.score(queries, labels))
-    title = f"{n_rows:,} rows of {N_FEATURES} in {n_files} files: {n_bytes / 1e9:.1f} GB, {n_bytes / N_WORKERS / memory:.1f}x the workers' memory"
+    size = f"{n_bytes / 1e9:.1f} GB, {n_bytes / N_WORKERS / memory:.1f}x the workers' memory"
+    title = f"{n_rows:,} rows of {N_FEATURES} in {n_files} files: {size}"
     print_table(["step", "seconds", "core-µs a row", "MB sent by workers"], rows, title)
     print_facts(
         {

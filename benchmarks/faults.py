@@ -174,7 +174,6 @@ def flip_bytes(path: Path, n_flips: int, seed: int = 0) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, help="not used: this benchmark makes its own items")
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--flips", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)

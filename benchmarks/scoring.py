@@ -1,8 +1,6 @@
 """Retrieval scores beside the usual NumPy loop: popcount, argsort and a running precision for each query."""
 
-import argparse
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -27,9 +25,6 @@ def argsort_loop(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, help="not used: this benchmark makes its own codes")
-    parser.parse_args()
     generator, rows = np.random.default_rng(0), []
     labels = generator.integers(N_CLASSES, size=N_QUERIES + N_ITEMS)
     for n_bits in (32, 64, 128):

@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import faiss
@@ -91,7 +90,6 @@ def run_case(make: Callable[..., np.ndarray], n_rows: int, n_bits: int, options:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, help="not used: this benchmark makes its own codes")
     parser.add_argument("--bits", type=int, nargs="+", default=[48, 64, 200, 256, 768, 1024])
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 1_000_000])
     parser.add_argument("--codes", nargs="+", choices=["random", "learned"], default=["random", "learned"])

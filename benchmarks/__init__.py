@@ -1,0 +1,1 @@
+"""Measurements beside the fastest peer, in one run. See docs/performance.md."""
