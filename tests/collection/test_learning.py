@@ -161,3 +161,16 @@ def test_a_label_for_each_item_does_not_swamp_the_classes(path, clusters, monkey
     tagged.add(None, vectors, [[label, f"sku-{row}"] for row, label in enumerate(labels)])
     assert np.array_equal(tagged.encoder.encode(vectors), plain.encoder.encode(vectors))
     assert tagged.search(vectors[0], labels="sku-7").ids == [["7"]]
+
+
+@pytest.mark.parametrize("hasher", [fb.OnlineHasher(), fb.DSBOH()], ids=repr)
+def test_a_fitted_hasher_keeps_its_labels_until_the_items_have_some(path, clusters, monkeypatch, hasher):
+    monkeypatch.setattr(learning, "_ASSUMED_TRAINING_ROWS", 20)
+    vectors, labels = clusters(60)
+    shop = fb.Collection.create(path, hasher.fit(vectors, labels))
+    assert not shop.add(range(30), vectors[:30]).refreshed
+    shop.delete([0])
+    shop.compact()
+    assert to_bytes(shop.encoder) == to_bytes(hasher.freeze())
+    assert codes_match_encoder(shop)
+    assert shop.add(range(30, 60), vectors[30:], labels[30:]).refreshed

@@ -58,7 +58,13 @@ class Writer:
         self._change(np.zeros(0, np.int32), NewItems(), refresh=True)
 
     def compact(self) -> None:
-        self._drop_deleted(self.mirror, refresh=self.store.head.learns)
+        roster = self.mirror.catalogue(self.store).roster
+        self._drop_deleted(self.mirror, refresh=self.store.head.learns and not self._would_unlearn(roster))
+
+    def _would_unlearn(self, roster: Roster) -> bool:
+        """Whether the encoder is still the user's own, with label bits that these items could not teach."""
+        given = None if self.store.head.n_refreshes else self.mirror.encoder(self.store)
+        return given is not None and given.label_bits > 0 and int(np.count_nonzero(roster.class_sizes)) < 2
 
     def _draw_fresh_ids(self, new: NewItems) -> None:
         """Name the items by the next numbers that no item has. None is ever given out twice."""
@@ -85,10 +91,14 @@ class Writer:
         due = self.auto_refresh and head.n_changes >= head.size_at_refresh
         refresh = (refresh or due or encoder is None) and head.learns and n_items > 0
         new_sets, numbers = _number_label_sets(roster, new)
+        if refresh:
+            roster = _changed_roster(roster, deleted, new_sets, numbers)
+            if self._would_unlearn(roster):
+                refresh, head.size_at_refresh, head.n_changes = False, n_items, 0
 
         with Spool(self.store.database.folder) as codes:
             if refresh:
-                encoder = self._relearn(_changed_roster(roster, deleted, new_sets, numbers), new, codes)
+                encoder = self._relearn(roster, new, codes)
                 self.store.restart("encoder", to_bytes(encoder))
                 self.store.restart("codes")
             elif encoder:
