@@ -1,7 +1,9 @@
 """Adding, getting and deleting."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 
 import fewbits as fb
 from fewbits.collection import staging
@@ -53,6 +55,7 @@ def test_replacing_changes_vector_and_labels(shop):
         ([(["x", None], np.eye(3)[:2], None)], "row 1 is None"),
         ([([1.5], [1, 0, 0], None)], "row 0 is 1.5"),
         ([([""], [1, 0, 0], None)], "not empty"),
+        ([({"x", "y"}, np.eye(3)[:2], None)], "a set has no order"),
         ([(["x", "y"], np.eye(3)[:2], ["a"])], "labels for 1 rows"),
         ([(["x"], [1, 0, 0], None), (None, [1, 0, 0], None)], "every batch or for none"),
     ],
@@ -169,3 +172,19 @@ def test_an_own_module_is_not_saved_and_must_be_the_same_one(path, rng):
         fb.Collection.open(path).search(images[2:3])
     with pytest.raises(ValueError, match="no longer gives the saved features"):
         fb.Collection.open(path, features=other)
+
+
+def test_a_data_frame_of_ids_gives_its_values_and_not_its_heading(shop):
+    table = pd.DataFrame({"sku": ["a", "sku", "c"], "x": [1, 0, 1], "y": [0, 1, 1]}, index=[9, 8, 7])
+    shop.add(table["sku"], table[["x", "y"]])
+    assert shop.delete(table[["sku"]].iloc[[0, 2]]) == 2
+    assert list(shop) == ["sku"]
+
+
+def test_the_first_images_may_be_none_or_an_iterator(path, rng):
+    images = [Image.fromarray(pixels) for pixels in rng.integers(0, 256, (4, 8, 8), np.uint8)]
+    shop = fb.Collection.create(path, features=fb.features.DCT())
+    assert shop.add([], []).n_added == 0
+    assert shop.search(iter(images)).ids == [[]] * 4
+    assert shop.add(None, iter(images)).n_added == 4
+    assert shop.search(images, k=1).ids == [["0"], ["1"], ["2"], ["3"]]

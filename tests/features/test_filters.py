@@ -104,3 +104,8 @@ def test_a_saved_filter_accepts_only_its_like():
     for other in (DCT(9), DWT(), DCT().fit(np.ones((1, 9, 9))), Text()):
         with pytest.raises(ValueError, match="does not give the features"):
             saved.attach(other)
+
+
+def test_fit_transform_reads_an_iterator_once(rng):
+    images = list(rng.random((3, 8, 8)))
+    np.testing.assert_array_equal(DCT().fit_transform(iter(images)), DCT().fit(images).transform(images))

@@ -178,9 +178,9 @@ class Collection:
         with Spool(self._database.folder) as spool:
             new = NewItems(spool, n_features)
             for ids, inputs, labels in batches:
-                if extractor is not None and not extracting.is_frozen(extractor):
-                    extractor = extracting.fit_copy(extractor, inputs)
-                new.take(ids, inputs if extractor is None else extractor.transform(inputs), labels)
+                if extractor is not None:
+                    inputs, extractor = extracting.extract(extractor, inputs)
+                new.take(ids, inputs, labels)
             new.check_distinct()
             with self._writer() as writer:
                 added = writer.add(new)
@@ -312,6 +312,6 @@ class Collection:
     def _as_vectors(self, queries: Any) -> NDArray[Any]:
         if not self._takes_vectors:
             if (extractor := self.features) is not None:
-                return extracting.extract(extractor, queries)
+                return extracting.extract(extractor, queries)[0]
             self._takes_vectors = True
         return check_vectors(queries)

@@ -3,6 +3,8 @@
 from copy import copy
 from typing import Any
 
+import numpy as np
+
 from fewbits.collection.store import Store, Stream
 from fewbits.frozen import Rows
 from fewbits.persistence import from_bytes, to_bytes
@@ -28,14 +30,16 @@ def is_frozen(extractor: Any) -> bool:
     return not hasattr(extractor, "fit")
 
 
-def fit_copy(extractor: Any, inputs: Any) -> Any:
-    """The frozen extractor for inputs like these."""
-    return copy(extractor).fit(inputs).freeze()
+def extract(extractor: Any, inputs: Any) -> tuple[Rows, Any]:
+    """The vectors of the inputs, and the extractor to go on with. The first images settle an unfitted one."""
+    if not is_frozen(extractor):
+        from fewbits.features.images import as_images
 
-
-def extract(extractor: Any, inputs: Any) -> Rows:
-    """The vectors of queries, even before any item has settled the extractor."""
-    return (extractor if is_frozen(extractor) else fit_copy(extractor, inputs)).transform(inputs)
+        inputs = as_images(inputs)  # An iterator would not last for both calls.
+        if not len(inputs):
+            return np.empty((0, 1), np.float32), extractor
+        extractor = copy(extractor).fit(inputs).freeze()
+    return extractor.transform(inputs), extractor
 
 
 class Extraction:

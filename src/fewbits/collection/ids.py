@@ -32,9 +32,8 @@ class Ids(Sequence[str]):
     def __getitem__(self, rows: slice) -> list[str]: ...
     def __getitem__(self, rows: int | slice) -> str | list[str]:
         chosen = range(len(self))[rows]
-        return (
-            self.take(np.array([chosen]))[0] if isinstance(chosen, int) else self.take(np.array(chosen, int))
-        )
+        ids = self.take(np.array(chosen, int, ndmin=1))
+        return ids[0] if isinstance(chosen, int) else ids
 
     def __iter__(self) -> Iterator[str]:
         for rows in row_blocks(len(self), 64):
@@ -110,8 +109,9 @@ def parse_ids(ids: Any) -> Ids:
     """Check users' ids. An integer stands for its digits, and a lone id for a list of one."""
     if is_one_id(ids):
         ids = [ids]
-    elif hasattr(ids, "tolist"):
-        ids = ids.tolist()
+    elif hasattr(ids, "__array__"):
+        ids = np.asarray(ids)  # Iterating over a data frame would give the names of its columns.
+        ids = (ids[:, 0] if ids.shape[1:] == (1,) else ids).tolist()
     if isinstance(ids, bytes) or not isinstance(ids, Iterable):
         raise ValueError(f"ids must be a sequence of strings, got {type(ids).__name__}")
     encoded = [

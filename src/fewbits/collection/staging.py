@@ -70,6 +70,8 @@ class NewItems:
         vectors = check_vectors(X, self.n_features or None)
         if len(vectors) == 1 and (is_one_id(ids) or is_one_id(labels)):
             labels = [labels]
+        if isinstance(ids, set | frozenset):
+            raise ValueError("ids must come in the order of their items, but a set has no order")
         if ids is not None:
             parsed = parse_ids(ids)
             if len(parsed) != len(vectors):
@@ -96,8 +98,7 @@ def _narrowest(block: NDArray[Any], at_least: str) -> NDArray[Any]:
     values = block.astype(np.float32, copy=False)
     with np.errstate(all="ignore"):
         for name in VECTOR_TYPES[VECTOR_TYPES.index(at_least) : -1]:
-            if (values[0].astype(name) == values[0]).all() and (
-                (narrow := values.astype(name)) == values
-            ).all():
+            first_row_fits = (values[0].astype(name) == values[0]).all()
+            if first_row_fits and np.array_equal(narrow := values.astype(name), values):
                 return narrow
     return values

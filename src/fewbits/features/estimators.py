@@ -74,6 +74,11 @@ class _Filter(Extractor):
         self.size = size
         self.color = color
 
+    def fit_transform(self, X: Any, y: Any = None) -> Rows:
+        """Settle the size and colour by these images, and transform them."""
+        images = as_images(X)  # An iterator would not last for both calls.
+        return self.fit(images).transform(images)
+
     def could_give(self, frozen: FrozenFilter) -> bool:
         """Whether this extractor gives that frozen one, or would once fitted on suitable images."""
         if hasattr(self, "frozen_"):
