@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 import fewbits as fb
 from fewbits.collection import audit, classifying
+from fewbits.collection.searching import Request
 
 RANKS = ["cosine", "learned"]
 
@@ -200,3 +201,17 @@ def test_a_quantizer_votes_by_codes_only_where_they_beat_the_vectors(tmp_path, r
         shop.add(None, vectors[:300], labels[:300])
         assert shop.classify(vectors[300:]).labels == list(map(str, labels[300:]))
         assert shop.audit().accuracy == 1
+
+
+@pytest.mark.parametrize("encoder", [None, fb.TernaryQuantizer()], ids=repr)
+def test_items_stored_twice_do_not_make_reject_stricter(path, clusters, encoder):
+    shop, (vectors, labels) = fb.Collection.create(path, encoder), clusters(900)
+    for _ in range(2):
+        shop.add(None, vectors[:300], labels[:300])
+        assert 0.01 < shop.classify(vectors[300:], reject=0.05).labels.count(None) / 600 < 0.1
+
+
+def test_the_default_shortlist_keeps_growing_past_a_million_items():
+    request = Request.checked(10, None, None, None)
+    sizes = [request.n_candidates(10**power) for power in (1, 2, 4, 6, 7, 8)]
+    assert sizes == [10, 100, 400, 2000, 12_649, 40_000]

@@ -47,20 +47,15 @@ class Classifier:
     ) -> Answers:
         if snapshot is None or not snapshot.roster.labelled.any():
             raise ValueError(f"{self._database.path} has no labelled items to classify by")
-        queries, threshold, by_codes = (
-            check_width(queries, snapshot.head),
-            None,
-            not snapshot.head.keep_vectors,
-        )
+        queries = check_width(queries, snapshot.head)
+        threshold, by_codes = None, not snapshot.head.keep_vectors
         if reject or _may_choose(snapshot):
             known = self._calibration
             if known is None or not known.suits(snapshot.head, n_neighbors):
                 known = self._calibration = self._calibrate(snapshot, n_neighbors)
             threshold, by_codes = known.threshold(reject) if reject else None, known.by_codes
         codes = snapshot.encoder.encode(queries)
-        winners, scores = _vote(
-            snapshot, None if by_codes else queries, codes, None, n_neighbors, self._n_threads
-        )
+        winners, scores = _vote(snapshot, queries, codes, None, by_codes, n_neighbors, self._n_threads)
         if threshold is not None:
             winners[scores < threshold] = -1
         names: list[Any] = [*snapshot.roster.set_labels.names, None]
@@ -74,18 +69,16 @@ class Classifier:
         size = min(len(rows), _CALIBRATION_ROWS, max(200, _CALIBRATION_VALUES // head.n_features))
         rows = np.random.default_rng(0).choice(rows, size, replace=False)
         codes, truths = snapshot.index.codes(rows), roster.labels_at(rows)
+        vectors = read_vectors(self._database, head, rows) if head.keep_vectors else None
 
-        def trial(vectors: Rows | None) -> tuple[int, Calibration]:
-            winners, scores = _vote(snapshot, vectors, codes, rows, n_neighbors, self._n_threads)
-            n_right = sum(
-                labels.names[won] in truth for won, truth in zip(winners.tolist(), truths, strict=True)
-            )
-            return n_right, Calibration(head, n_neighbors, vectors is None, np.sort(scores))
+        def trial(by_codes: bool) -> tuple[int, Calibration]:
+            winners, scores = _vote(snapshot, vectors, codes, rows, by_codes, n_neighbors, self._n_threads)
+            answers = zip(winners.tolist(), truths, strict=True)
+            n_right = sum(labels.names[won] in truth for won, truth in answers)
+            return n_right, Calibration(head, n_neighbors, by_codes, np.sort(scores))
 
-        trials = [trial(read_vectors(self._database, head, rows) if head.keep_vectors else None)]
-        if _may_choose(snapshot):
-            trials.append(trial(None))
-        return max(trials, key=lambda each: each[0])[1]
+        ways = (False, True) if _may_choose(snapshot) else (vectors is None,)
+        return max(map(trial, ways), key=lambda each: each[0])[1]
 
 
 def _may_choose(snapshot: Snapshot) -> bool:
@@ -130,12 +123,13 @@ def _vote(
     vectors: NDArray[Any] | None,
     codes: Codes,
     own_rows: NDArray[np.int64] | None,
+    by_codes: bool,
     n_neighbors: int,
     n_threads: int,
 ) -> tuple[NDArray[np.int64], Rows]:
-    """Each query's class number and score, by codes alone if there are no `vectors`.
+    """Each query's class number and score.
 
-    Queries that are the items `own_rows` do not meet themselves.
+    Queries that are the items `own_rows` stand for new ones, so they meet neither themselves nor copies.
     """
     roster, labels = snapshot.roster, snapshot.roster.set_labels
     n_candidates = max(_MIN_CANDIDATES, _CANDIDATES_PER_NEIGHBOUR * n_neighbors) + (own_rows is not None)
@@ -146,23 +140,29 @@ def _vote(
             codes[part], n_candidates, allow=roster.labelled, n_threads=n_threads
         )
         label_agreement, closeness, similarities = _agreements(snapshot, codes[part], rows, distances)
-        if vectors is not None:
-            closeness = snapshot.cache.cosines(snapshot.head, as_unit(vectors[part]), rows, n_threads)
-            similarities = closeness + np.float32(_LABEL_WEIGHT) * label_agreement
+        if vectors is not None and (own_rows is not None or not by_codes):
+            cosines = snapshot.cache.cosines(snapshot.head, as_unit(vectors[part]), rows, n_threads)
+            if not by_codes:
+                closeness, similarities = cosines, cosines + np.float32(_LABEL_WEIGHT) * label_agreement
+            if own_rows is not None:
+                copies = (distances == 0) & (cosines == cosines.max(axis=1, keepdims=True))
+                closeness, similarities = _demoted(closeness, copies), _demoted(similarities, copies)
         if own_rows is None:
             order = np.argsort(-similarities, kind="stable")
         else:
-            order = np.argsort(np.where(rows == own_rows[part, None], np.inf, -similarities), kind="stable")[
-                :, :-1
-            ]
-        ranked = [
-            np.take_along_axis(each, order, 1) for each in (similarities, closeness, roster.set_numbers[rows])
-        ]
+            itself_last = np.where(rows == own_rows[part, None], np.inf, -similarities)
+            order = np.argsort(itself_last, kind="stable")[:, :-1]
+        candidates = similarities, closeness, roster.set_numbers[rows]
+        ranked = [np.take_along_axis(each, order, 1) for each in candidates]
         classes = labels.offsets, labels.classes, roster.class_sizes
-        best_classes(
-            *ranked, own_sets[part], *classes, n_neighbors, winners[part], nearest[part], leads[part]
-        )
+        results = winners[part], nearest[part], leads[part]
+        best_classes(*ranked, own_sets[part], *classes, n_neighbors, *results)
     return winners, nearest + np.float32(_LEAD_WEIGHT) * leads
+
+
+def _demoted(values: Rows, chosen: NDArray[np.bool_]) -> Rows:
+    """The chosen values set to the least of their line, as if those candidates had missed the shortlist."""
+    return np.where(chosen, values.min(axis=1, keepdims=True), values)
 
 
 def _agreements(

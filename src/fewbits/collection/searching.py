@@ -17,7 +17,8 @@ from fewbits.validation import check_choice, check_integer, row_blocks
 Mask = NDArray[np.bool_] | None
 Ranking = tuple[NDArray[Any], NDArray[np.int64]]
 
-_MAX_SHORTLIST_FOR_TEN = 2000
+# Re-ranking more would add much to the scan of the codes: 2,000 items or, past a million, this share of them.
+_MOST_FOR_TEN, _MOST_SHARE_FOR_TEN = 2000, 1 / 500
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,9 @@ class Request:
         return cls(k, None if labels is None else parse_filter(labels), rank, shortlist)
 
     def n_candidates(self, n_matching: int) -> int:
-        """By default it grows as the square root of the items and of k, which keeps recall about level."""
-        for_ten = min(max(4 * math.sqrt(n_matching), 100), _MAX_SHORTLIST_FOR_TEN)
+        """By default it grows as the square root of the items and of k, within the bounds above."""
+        most = max(_MOST_FOR_TEN, _MOST_SHARE_FOR_TEN * n_matching)
+        for_ten = min(max(4 * math.sqrt(n_matching), 100), most)
         default = max(round(for_ten * math.sqrt(max(self.k, 10) / 10)), 4 * self.k)
         return min(self.shortlist or default, n_matching)
 
@@ -78,9 +80,8 @@ def rank_learned(
     snapshot: Snapshot, queries: NDArray[Any], request: Request, allow: Mask, n_threads: int
 ) -> Ranking:
     """Hamming order over all the bits."""
-    return snapshot.index.search(
-        snapshot.encoder.encode(queries), request.k, allow=allow, n_threads=n_threads
-    )
+    codes = snapshot.encoder.encode(queries)
+    return snapshot.index.search(codes, request.k, allow=allow, n_threads=n_threads)
 
 
 def rank_cosine(
