@@ -1,5 +1,6 @@
 import dataclasses
 import inspect
+import os
 import pkgutil
 from importlib import import_module
 
@@ -129,3 +130,11 @@ def test_numpy_can_open_the_file_and_a_frozen_encoder_stays_frozen(tmp_path, dig
     assert not stage.mean.flags.writeable
     with pytest.raises(dataclasses.FrozenInstanceError):
         stage.mean = None
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_save_does_not_put_a_file_in_the_place_of_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(OSError, match="not an ordinary file"):
+        fb.save(fb.KNEC(), pipe)
+    assert pipe.is_fifo()

@@ -15,6 +15,8 @@ def whole_file(path: Path, *, overwrite: bool) -> Iterator[Path]:
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
     if not overwrite and path.exists():
         raise FileExistsError(f"{path} already exists")
+    if path.exists() and not path.is_file():  # The rename would put a file in a device's or a pipe's place.
+        raise OSError(f"cannot write {path}: it is not an ordinary file")
     scratch = path.with_name(f".fewbits-{secrets.token_hex(8)}.partial")
     try:
         scratch.touch(0o600 if path.exists() else 0o666, exist_ok=False)
