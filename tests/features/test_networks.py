@@ -152,3 +152,9 @@ def test_a_saved_model_is_pinned_and_checks_its_probe_at_first_use(extractor, im
     np.testing.assert_allclose(pickle.loads(pickled).transform(inputs), frozen.transform(inputs), atol=1e-6)
     with pytest.raises(ValueError, match="no longer gives"):
         replace(frozen, probe=frozen.probe[::-1]).transform(inputs)
+
+
+@pytest.mark.pretrained
+def test_loading_a_text_model_draws_no_bar_off_a_terminal(capsys):
+    Text(MINILM).fit()
+    assert "Loading weights" not in capsys.readouterr().err

@@ -1,6 +1,8 @@
 """Sentence embeddings, through sentence-transformers."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +16,21 @@ from fewbits.validation import import_extra
 
 # The library sorts each call's texts by length, so a call of many batches wastes less on padding.
 _BATCHES_A_CALL = 32
+
+
+@contextmanager
+def _loading_bars(show: bool) -> Iterator[None]:
+    """transformers draws its bars even into a log file, so they are switched off meanwhile."""
+    from transformers.utils import logging
+
+    hide = logging.is_progress_bar_enabled() and not (show and sys.stderr and sys.stderr.isatty())
+    if hide:
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if hide:
+            logging.enable_progress_bar()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,7 +49,8 @@ class FrozenText(FrozenNetwork):
         commit = None
         if self.model is not None:
             library = import_extra("sentence_transformers", "text")
-            module = library.SentenceTransformer(self.model, revision=self.revision, device=device)
+            with _loading_bars(self.progress):
+                module = library.SentenceTransformer(self.model, revision=self.revision, device=device)
             if not Path(self.model).is_dir():
                 # The library takes a name without an owner to be one of its own.
                 owners = [""] if "/" in self.model else ["sentence-transformers/", ""]
