@@ -90,9 +90,8 @@ class QuantizerCV(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for column, density in enumerate(self.densities):
             codes = TernaryQuantizer(density).fit(mean).encode(exemplars)
             for line, kind in enumerate(self.kinds):  # A binary code is the +1 plane of the ternary one.
-                self.scores_[line, column] = self._validate(
-                    codes if kind == "ternary" else codes[:, 0], classes
-                )
+                planes = codes if kind == "ternary" else codes[:, 0]
+                self.scores_[line, column] = self._validate(planes, classes)
         line, column = divmod(int(self.scores_.argmax()), len(self.densities))
         self.kind_, self.density_ = str(self.kinds[line]), float(self.densities[column])
         self.quantizer_ = _QUANTIZERS[self.kind_](self.density_).fit(X)

@@ -132,9 +132,9 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator, ABC):
             y = column_or_1d(y, warn=True)
         labels = parse_labels(y, len(batch), () if restart else self._labels)
         numbers = labels.single(name)
-        names = (
-            labels.names if classes is None else parse_labels(classes, np.size(classes), labels.names).names
-        )
+        names = labels.names
+        if classes is not None:
+            names = parse_labels(classes, np.size(classes), names).names
         check_features(X, self, reset=restart)
         if restart:
             self.exemplars_ = Exemplars(self.n_features_in_)

@@ -37,6 +37,7 @@ class Batch:
 def read_batch(values: NDArray[Any], n_threads: int) -> Batch:
     """Check and pack a 2-D array in one pass, which ends at the first value that no code has."""
     n_rows, width = values.shape
+    step = max(1, _BLOCK_VALUES // width)
     codes = np.empty((n_rows, *code_shape(width, "ternary")), np.uint8)
 
     def pack_block(rows: slice) -> int:
@@ -47,8 +48,6 @@ def read_batch(values: NDArray[Any], n_threads: int) -> Batch:
         codes[rows] = np.packbits(planes, axis=2).swapaxes(0, 1)
         return flags
 
-    step, flags = max(1, _BLOCK_VALUES // width), 0
-
     def pack_share(starts: range) -> int:
         found = 0
         for start in starts:
@@ -58,6 +57,7 @@ def read_batch(values: NDArray[Any], n_threads: int) -> Batch:
 
     starts = range(0, n_rows, step)
     shares = [starts[thread::n_threads] for thread in range(min(n_threads, len(starts)))]
+    flags = 0
     for found in map_in_threads(pack_share, shares, n_threads):
         flags |= found
     if flags & HAS_OTHER:

@@ -47,9 +47,8 @@ def audit(
         return counted(activity, store.vector_chunks(), head.n_rows, progress)
 
     n_queries = max(1, min(n_queries, head.n_items // 5))
-    held_out = np.random.default_rng(0).choice(
-        np.flatnonzero(snapshot.roster.alive), n_queries, replace=False
-    )
+    live = np.flatnonzero(snapshot.roster.alive)
+    held_out = np.random.default_rng(0).choice(live, n_queries, replace=False)
     queries, truths = store.vectors_at(held_out), snapshot.roster.labels_at(held_out)
     trial = _without(store, snapshot, held_out, chunks)
     roster, k = trial.roster, min(request.k, head.n_items - n_queries)

@@ -94,9 +94,8 @@ class Snapshot(Catalogue):
     def shortlist_encoder(self) -> FrozenEncoder:
         """The encoder with zeros for its label bits, which a shortlist ignores and which cost the most."""
         encoder = self.encoder
-        if not (
-            self.index.prefix_bits and encoder.stages and isinstance(last := encoder.stages[-1], SideBySide)
-        ):
+        last = encoder.stages[-1] if encoder.stages else None
+        if not (self.index.prefix_bits and isinstance(last, SideBySide)):
             return encoder
         width = Chain(encoder.stages[:-1]).output_width(encoder.n_features)
         if last.stages[0].output_width(width) != encoder.label_bits:

@@ -234,9 +234,9 @@ class Store:
         return head
 
     def _block_bytes(self, name: str) -> int:
-        return (
-            self.head.vectors_per_block * self.head.vector_bytes or 1 if name == "vectors" else _BLOCK_BYTES
-        )
+        if name != "vectors":
+            return _BLOCK_BYTES
+        return max(1, self.head.vectors_per_block * self.head.vector_bytes)
 
     def _check_whole(self, name: str, checksum: int) -> None:
         if checksum != self.head.streams[name].checksum:

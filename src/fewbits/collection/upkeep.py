@@ -46,6 +46,7 @@ def describe(store: Store, mirror: Mirror, extractor: Any, auto_refresh: bool) -
     if head.stand_in_reason is not None:
         learner = f"random rotations, until {learner} can learn: {head.stand_in_reason}"
     sizes = zip(map(str, roster.set_labels.names), roster.class_sizes.tolist(), strict=True)
+    until_refresh = max(1, head.size_at_refresh - head.n_changes)
     return Info(
         path=str(store.database.path),
         format_version=FORMAT_VERSION,
@@ -61,9 +62,7 @@ def describe(store: Store, mirror: Mirror, extractor: Any, auto_refresh: bool) -
         auto_refresh=auto_refresh,
         vector_type=head.vector_type if head.keep_vectors and head.n_rows else None,
         n_refreshes=head.n_refreshes,
-        changes_until_refresh=max(1, head.size_at_refresh - head.n_changes)
-        if auto_refresh and head.learns
-        else None,
+        changes_until_refresh=until_refresh if auto_refresh and head.learns else None,
         file_bytes=store.database.n_bytes,
         labels={name: size for name, size in sizes if size},
     )

@@ -91,15 +91,13 @@ class FrozenCNN(FrozenNetwork):
         if Path(name).is_absolute():
             module, commit = timm.create_model(f"local-dir:{name}", pretrained=True), None
         else:
-            repository, _, revision = (
-                name.removeprefix("hf-hub:") if "/" in name else _repository(name)
-            ).partition("@")
+            address = name.removeprefix("hf-hub:") if "/" in name else _repository(name)
+            repository, _, revision = address.partition("@")
             revision = self.revision or revision or "main"
             module = timm.create_model(f"hf-hub:{repository}@{revision}", pretrained=True)
             commit = cached_commit([repository], revision)
-        if self.size and hasattr(
-            module, "set_input_size"
-        ):  # Transformers resample their position embeddings.
+        # Transformers resample their position embeddings.
+        if self.size and hasattr(module, "set_input_size"):
             module.set_input_size(img_size=self.size)
         return module.eval(), commit
 

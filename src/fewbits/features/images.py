@@ -145,9 +145,9 @@ def _to_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:
 def _flatten(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":  # Pillow would clip these at 255.
         pixels = np.asarray(image)
-        return Image.fromarray(
-            _to_bytes(pixels if image.mode == "F" else pixels.clip(0, 65535).astype(np.uint16))
-        )
+        if image.mode != "F":
+            pixels = pixels.clip(0, 65535).astype(np.uint16)
+        return Image.fromarray(_to_bytes(pixels))
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -88,9 +88,8 @@ class FrozenNetwork(FrozenExtractor):
         inputs = self._inputs(X)
         (embed, width), step = self._ready, self._step
         rows = np.empty((len(inputs), width), np.float32)
-        with progress_bar(
-            f"Embedding {self.takes}", len(rows), self.progress and len(rows) > step
-        ) as advance:
+        show = self.progress and len(rows) > step
+        with progress_bar(f"Embedding {self.takes}", len(rows), show) as advance:
             for start in range(0, len(rows), step):
                 batch = inputs[start : start + step]
                 rows[start : start + step] = embed(batch, start)

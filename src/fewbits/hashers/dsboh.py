@@ -155,10 +155,8 @@ class DSBOH(StreamingEncoder):
                 self._step(self.state_, rows, batch_labels.classes)
         else:
             n_batches = -(-len(X) // self.batch_size)
-            batches = zip(
-                np.array_split(X, n_batches), np.array_split(labels.classes, n_batches), strict=True
-            )
-            for rows, classes in batches:
+            pieces = np.array_split(X, n_batches), np.array_split(labels.classes, n_batches)
+            for rows, classes in zip(*pieces, strict=True):
                 self._step(self.state_, rows, classes)
 
     def _solve(self) -> FrozenEncoder:

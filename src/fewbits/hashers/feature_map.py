@@ -56,9 +56,8 @@ class FixedSummary:
     @classmethod
     def start(cls, feature_map: FeatureMap) -> Self:
         features = feature_map.features
-        return cls(
-            feature_map, None if features is None else LabelSums.start(features, feature_map.n_features)
-        )
+        sums = None if features is None else LabelSums.start(features, feature_map.n_features)
+        return cls(feature_map, sums)
 
     @property
     def seed(self) -> int:

@@ -40,9 +40,8 @@ class LabelSums:
             moments.merge(RunningScatter(mean.astype(np.float64), values.T @ values, len(values)))
             block_labels = labels[labelled[block]]
             present, counts = np.unique(block_labels.classes, return_counts=True)
-            sums[present] += indicators(block_labels, n_classes)[:, present].T @ values + np.outer(
-                counts, mean
-            )
+            membership = indicators(block_labels, n_classes)[:, present].T
+            sums[present] += membership @ values + np.outer(counts, mean)
         sums[: len(self.class_sums)] += self.class_sums
         counts = pad_rows(self.class_counts, n_classes) + np.bincount(labels.classes, minlength=n_classes)
         return LabelSums(self.features, moments, sums, counts)
@@ -82,7 +81,5 @@ class LabelSums:
         # The sample placed the new anchors, so it overstates the remainder of the rows that it stands for.
         trusted = sampled + _TRUST * (counts - sampled)
         remainders = class_means[:, new] - class_means[:, old] @ change
-        class_sums = (
-            counts * mean[new] + (self.class_sums - counts * mean[old]) @ change + trusted * remainders
-        )
-        return LabelSums(features, moments, class_sums, self.class_counts)
+        explained = counts * mean[new] + (self.class_sums - counts * mean[old]) @ change
+        return LabelSums(features, moments, explained + trusted * remainders, self.class_counts)

@@ -110,9 +110,8 @@ class OnlineHasher(StreamingEncoder):
         with other._solution.lock:
             theirs, their_names = other._whole_summary(), other.labels_
         if not self.__sklearn_is_fitted__():
-            self.partial_fit(
-                np.zeros((1, own_map.n_features))
-            )  # A row with no label adds nothing to the sums.
+            # A row with no label adds nothing to the sums.
+            self.partial_fit(np.zeros((1, own_map.n_features)))
             if hasattr(other, "feature_names_in_"):
                 self.feature_names_in_ = other.feature_names_in_
         columns = [list(getattr(hasher, "feature_names_in_", ())) for hasher in (self, other)]

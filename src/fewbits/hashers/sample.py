@@ -40,9 +40,8 @@ class Sample:
 
     @classmethod
     def start(cls, n_features: int) -> Self:
-        return cls(
-            np.zeros((0, n_features), np.float32), parse_labels(None, 0), np.zeros(0), np.zeros(1, int)
-        )
+        rows = np.zeros((0, n_features), np.float32)
+        return cls(rows, parse_labels(None, 0), np.zeros(0), np.zeros(1, int))
 
     def added(
         self, X: NDArray[Any], labels: Labels, keys: NDArray[np.float64], n_labelled: int, n_unlabelled: int
@@ -64,11 +63,9 @@ class Sample:
     def labelled(self) -> tuple[Rows, Labels]:
         """The rows that have labels, still in random order."""
         chosen = np.flatnonzero(self.labels.counts)
-        return (
-            (self.rows, self.labels)
-            if len(chosen) == len(self.rows)
-            else (self.rows[chosen], self.labels[chosen])
-        )
+        if len(chosen) == len(self.rows):
+            return self.rows, self.labels
+        return self.rows[chosen], self.labels[chosen]
 
     def weights(self, labels: Labels) -> NDArray[np.float64]:
         """How many rows of the stream each row stands for, given the labels from `labelled`."""

@@ -89,9 +89,8 @@ def spread_codewords(bits: Array, wanted: Array, n_sweeps: int) -> None:
 @kernel(fastmath={"contract"})
 def sharpen_scores(scores: Array, sharpness: np.float32) -> None:
     """Add ``sharpness * max(s, 0)^2 / max(s)`` to each row s of `scores` (n, classes), which is float32."""
-    ordered = scores.view(
-        np.int32
-    )  # Positive floats sort as their bits do, and an integer maximum vectorises.
+    # Positive floats sort as their bits do, and an integer maximum vectorises.
+    ordered = scores.view(np.int32)
     for row in range(scores.shape[0]):
         values, most = scores[row], np.float32(1e-6).view(np.int32)
         for column in range(len(values)):

@@ -64,13 +64,10 @@ def score_pairs(
     Returns how many of the rows were not in the cache.
     """
     n_slots, block_rows, n_features = vectors.shape
-    n_missing = 0
+    n_candidates, n_missing = np.uint32(cosines.shape[1]), 0
     for i in range(len(pairs)):
         row = pairs[i, 0]
-        query, candidate = (
-            pairs[i, 1] // np.uint32(cosines.shape[1]),
-            pairs[i, 1] % np.uint32(cosines.shape[1]),
-        )
+        query, candidate = pairs[i, 1] // n_candidates, pairs[i, 1] % n_candidates
         block, place = row // np.uint32(block_rows), row % np.uint32(block_rows)
         slot = np.uint32(block) % np.uint32(n_slots)
         if not row < ends[slot] <= np.int64(row - place) + block_rows:

@@ -68,9 +68,8 @@ def _state(value: Any) -> Any:
         # Another machine's solve could round differently, and so give other codes.
         return {"encoder": value.encoder}
     state = value.__getstate__() or {}
-    if (
-        isinstance(state, dict) and "_sklearn_version" in state
-    ):  # What is saved of these is public and stable.
+    # What is saved of scikit-learn's estimators is public and stable, so their version is not kept.
+    if isinstance(state, dict) and "_sklearn_version" in state:
         state = {name: field for name, field in state.items() if name != "_sklearn_version"}
     return state
 
@@ -108,10 +107,8 @@ def rebuild(tree: Any, arrays: dict[int, NDArray[Any]]) -> Any:
             value.__setstate__(rebuild(tree["state"], arrays))
             return value
         case "object":
-            fields = tree["fields"]
-            value = _construct(
-                find_class(tree["class"]), dict(zip(fields, each(fields.values()), strict=True))
-            )
+            cls = find_class(tree["class"])
+            value = _construct(cls, {name: rebuild(field, arrays) for name, field in tree["fields"].items()})
             check_loaded(value)
             return value
     raise ValueError(f"it holds a value of the unknown type {tree['type']!r:.80}")
