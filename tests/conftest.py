@@ -1,15 +1,14 @@
-import hashlib
 import os
-from pathlib import Path
+import signal
+
+# The tests' matrices are small, and BLAS's threads would only fight the tests' own for the cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).parents[1]
-
-# Numba does not notice an edit to a kernel's callee in another file, so key its cache by all the kernels.
-_sources = b"".join(path.read_bytes() for path in sorted((ROOT / "src/fewbits/kernels").glob("*.py")))
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / hashlib.sha256(_sources).hexdigest()[:16])
+# A shell starts a background job with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

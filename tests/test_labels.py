@@ -16,6 +16,7 @@ INDICATORS = np.array([[0, 1, 1], [0, 0, 0], [1, 0, 0]])
         (np.array([2.0, np.nan]), [(2,), ()]),
         (np.array(["b", "a", "b"]), [("b",), ("a",), ("b",)]),
         (pd.Series(["b", None], index=[5, 3]), [("b",), ()]),
+        (pd.Series(["b", None], dtype="string"), [("b",), ()]),
         (INDICATORS, [(1, 2), (), (0,)]),
         (sparse.csr_array(INDICATORS), [(1, 2), (), (0,)]),
         (None, [(), ()]),

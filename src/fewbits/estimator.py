@@ -114,7 +114,10 @@ class StreamingEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def encode(self, X: ArrayLike) -> Codes:
         """Packed codes. They change as learning goes on: use `freeze` for codes that you store."""
-        return self.freeze().encode(X)
+        encoder = self.freeze()
+        if hasattr(X, "columns"):
+            check_features(X, self)
+        return encoder.encode(X)
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
         """Unpacked codes, as float32."""

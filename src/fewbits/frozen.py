@@ -5,7 +5,7 @@ that only encodes and searches starts quickly.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,10 @@ class Stage(ABC):
                 owned = np.array(value, dtype=np.float32 if value.dtype.kind == "f" else None, order="C")
                 owned.flags.writeable = False
                 object.__setattr__(self, name, owned)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, so that a copy is checked and read-only too.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
 
     @abstractmethod
     def __call__(self, rows: Rows) -> NDArray[Any]:

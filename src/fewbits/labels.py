@@ -149,7 +149,7 @@ def _as_label(value: Any, row: int) -> Label | None:
         return value
     if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return int(value)
-    if isinstance(value, float) and np.isnan(value):
+    if (isinstance(value, float) and np.isnan(value)) or str(value) == "<NA>":  # The blanks of pandas.
         return None
     raise ValueError(f"Unknown label type: row {row} has {value!r}, but a label is an integer or a string")
 

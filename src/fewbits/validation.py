@@ -90,6 +90,13 @@ def row_blocks(n_rows: int, row_width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only view, so that users' writable and read-only arrays share one compiled kernel."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is needed and not installed."""
 

@@ -1,5 +1,6 @@
 """Real worker processes on loopback, some of which die in the middle of their work."""
 
+import json
 import os
 import signal
 
@@ -46,3 +47,33 @@ def test_a_killed_worker_changes_no_answer(client, items, hasher, parquet_folder
         hits = shards.search(queries, 30)
     assert (tmp_path / "search").exists()
     assert_array_equal((hits.distances, hits.rows), index.search(fitted.encode(queries), 30))
+
+
+def test_the_commands_give_the_same_results(client, items, parquet_folder, tmp_path, run):
+    def ask(*arguments, cluster=("--scheduler", client.scheduler.address)):
+        status, out, err = run("cluster", *arguments, *cluster, "--json")
+        assert status == 0, err
+        return json.loads(out)
+
+    X, y, queries, labels = items
+    saved, shards, query_file = tmp_path / "encoder.npz", tmp_path / "shards", tmp_path / "queries.npz"
+    np.savez(query_file, X=queries, y=labels)
+    assert (
+        ask("fit", parquet_folder, saved, "--encoder", "online:n_anchors=128", "--bits", 32)["classes"] == 10
+    )
+    assert ask("encode", parquet_folder, saved, shards) == {"items": len(X)}
+
+    encoder, index = fb.load(saved), fb.Index(32)
+    index.add(encoder.encode(X))
+    found = ask("search", shards, query_file, "-k", 3)["results"]
+    rows = [[int(hit["id"]) for hit in each["hits"]] for each in found]
+    assert_array_equal(rows, index.search(encoder.encode(queries), 3)[1])
+    assert ask("classify", shards, query_file)["accuracy"] > 0.9
+    expected = fb.metrics.score_retrieval(encoder.encode(queries), labels, index.codes(), y)
+    scores = ask("score", shards, query_file, cluster=("--workers", 1))
+    assert scores["mean_average_precision"] == expected.mean_average_precision
+
+
+def test_a_command_needs_a_cluster(run, parquet_folder, tmp_path):
+    status, _, err = run("cluster", "fit", parquet_folder, tmp_path / "encoder.npz")
+    assert (status, err) == (2, "Error: pass either --scheduler ADDRESS or --workers N\n")

@@ -211,4 +211,4 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
         [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     assert result.stdout.startswith(f"[[1]] {package}"), result.stderr
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))

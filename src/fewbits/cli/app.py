@@ -9,7 +9,18 @@ from typing import Annotated, Any
 
 import typer
 
-from fewbits.cli.commands import add, classify, delete, demo, describe, evaluate, search, sweep, upkeep
+from fewbits.cli.commands import (
+    add,
+    classify,
+    cluster,
+    delete,
+    demo,
+    describe,
+    evaluate,
+    search,
+    sweep,
+    upkeep,
+)
 from fewbits.cli.output import print_note
 
 app = typer.Typer(
@@ -40,24 +51,20 @@ def _options(
     """Learn binary and ternary codes from labelled data, then search and classify with them."""
 
 
-for _command in (
-    demo.demo,
-    add.add,
-    search.search,
-    classify.classify,
-    delete.delete,
-    describe.info,
-    describe.audit,
-    upkeep.refresh,
-    upkeep.verify,
-    upkeep.compact,
-    upkeep.backup,
-    upkeep.export,
-    evaluate.evaluate,
-    sweep.sweep,
-):
-    # The first sentence in full, which the list of commands would otherwise cut short.
-    app.command(short_help=re.split(r"(?<=\.)\s", _command.__doc__ or "")[0])(_command)
+def _register(group: typer.Typer, *commands: Any) -> None:
+    for command in commands:
+        # The first sentence in full, which the list of commands would otherwise cut short.
+        group.command(short_help=re.split(r"(?<=\.)\s", command.__doc__)[0])(command)
+
+
+_register(
+    app, demo.demo, add.add, search.search, classify.classify, delete.delete, describe.info, describe.audit
+)
+_register(app, upkeep.refresh, upkeep.verify, upkeep.compact, upkeep.backup, upkeep.export)
+_register(app, evaluate.evaluate, sweep.sweep)
+_cluster = typer.Typer(help="Fit, encode, search and score on a Dask cluster.", rich_markup_mode=None)
+_register(_cluster, cluster.fit, cluster.encode, cluster.search, cluster.classify, cluster.score)
+app.add_typer(_cluster, name="cluster")
 
 
 def main(arguments: list[str] | None = None) -> None:

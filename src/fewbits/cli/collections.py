@@ -1,6 +1,6 @@
 """What the collection's commands share: its argument, and the queries of `search` and `classify`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,10 +19,6 @@ QueriesArgument = Annotated[
     typer.Argument(metavar="QUERIES...", help="Images, folders of images, or any files that add reads."),
 ]
 TextOption = Annotated[list[str] | None, typer.Option("--text", metavar="TEXT", help="A query. Repeatable.")]
-OutputOption = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help="Write the table to a CSV file.")
-]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a file that is already there.")]
 
 
 def takes_queries(command: Callable[..., None]) -> Callable[..., None]:
@@ -56,27 +52,3 @@ def read_queries(
         for note in reading.notes:
             print_note(note)
         yield from reading.in_steps(path.name, step=2048)
-
-
-def check_output(
-    collection: "Collection", path: Path | None, queries: list[Path] | None, overwrite: bool
-) -> None:
-    """Refuse an `--output` that cannot be written, before the work is done."""
-    from fewbits.collection.exports import check_destination
-
-    if path is not None:
-        if path.suffix.lower() != ".csv":
-            raise ValueError(f"--output writes CSV, so {path} must end in .csv")
-        check_destination(collection, path, overwrite)
-        if path.exists() and any(map(path.samefile, queries or ())):
-            raise ValueError(f"{path} holds the queries: choose another name for --output")
-
-
-def write_output(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]], overwrite: bool) -> None:
-    """Write the table of `--output`."""
-    from fewbits.io.spreadsheet import write_csv
-    from fewbits.persistence.atomic import whole_file
-
-    with whole_file(path, overwrite=overwrite) as scratch:
-        write_csv(scratch, headings, rows)
-    print_note(f"Wrote {path}.")

@@ -37,7 +37,9 @@ def encode(
     fsspec. An interrupted job can be run again, and then skips the input files that it had finished. A
     finished folder is replaced only with `overwrite`.
     """
-    frozen = encoder.freeze()
+    frozen = encoder.freeze() if hasattr(encoder, "encode") else None
+    if not isinstance(frozen, FrozenEncoder):
+        raise ValueError(f"expected a fitted or frozen encoder, got {encoder!r}")
     saved, folder = to_bytes(frozen), Folder(path, storage_options)
     partitions = plan_partitions(X, y, ids, options, storage_options)
     folder.claim()

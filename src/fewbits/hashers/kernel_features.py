@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fewbits.frozen import Rows, Stage
 from fewbits.kernels.hashing import centre_and_scale, gaussian_of_products
+from fewbits.validation import read_only
 
 
 def mean_squared_distance(rows: NDArray[Any], anchors: NDArray[Any]) -> float:
@@ -45,9 +46,7 @@ class KernelFeatures(Stage):
         if rows.shape[1:] != centre.shape:
             raise ValueError(f"anchors of shape {self.anchors.shape} do not fit rows of shape {rows.shape}")
         points, halves = np.empty(rows.shape, np.float32), np.empty(len(rows), np.float32)
-        readable = np.ascontiguousarray(rows, np.float32).view()
-        readable.flags.writeable = False  # One compiled form serves read-only and writable rows.
-        centre_and_scale(readable, centre, scale, points, halves)
+        centre_and_scale(read_only(np.ascontiguousarray(rows, np.float32)), centre, scale, points, halves)
         return points, halves
 
     @cached_property

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from fewbits.codes import KINDS, MAX_BITS, Codes, Kind, check_codes, code_shape
 from fewbits.index.merge import RaggedHits
 from fewbits.index.scan import Scan
-from fewbits.index.sliced import SlicedCodes, read_only
+from fewbits.index.sliced import SlicedCodes
 from fewbits.kernels.similarity import COSINE, HAMMING, INNER, PEARSON
-from fewbits.validation import check_choice, check_integer, check_number
+from fewbits.validation import check_choice, check_integer, check_number, read_only
 
 _MEASURES = {"cosine": COSINE, "inner": INNER, "pearson": PEARSON, "hamming": HAMMING}
 _ANY_DISTANCE = 2 * MAX_BITS
@@ -70,13 +70,8 @@ class Index:
         return f"<Index of {len(self):,} {self.kind} codes of {self.n_bits} bits, by {self.metric} distance>"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return (
-            self.n_bits,
-            self.kind,
-            self.metric,
-            self.prefix_bits,
-            self.codes(),
-        )  # The layout suits one CPU.
+        # As packed codes, since the sliced layout suits one kind of CPU.
+        return self.n_bits, self.kind, self.metric, self.prefix_bits, self.codes()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         n_bits, kind, metric, prefix_bits, codes = state

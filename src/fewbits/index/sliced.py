@@ -1,6 +1,6 @@
 """Codes in memory, in the bit-sliced layout that the kernels scan."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fewbits.codes import Codes
 from fewbits.kernels.layout import read_codes, write_codes
 from fewbits.kernels.planes import LANES, WORDS
+from fewbits.validation import read_only
 
 MAX_ITEMS = (1 << 32) - 1
 
@@ -60,10 +61,3 @@ class SlicedCodes(NamedTuple):
     def zeros_plane(self, mask_number: int) -> int:
         """Where in a block the counter of zeros under that mask starts."""
         return 8 * self.masks.shape[1] + mask_number * self.depth
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A read-only view, so that users' writable and read-only arrays share one compiled kernel."""
-    view = array.view()
-    view.setflags(write=False)
-    return view

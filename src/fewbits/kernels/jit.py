@@ -1,11 +1,12 @@
 """The decorators that compile every kernel."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
+
+from fewbits.kernels.cache import enable_caching
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -16,8 +17,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if function is None:
         return partial(kernel, **options)
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        compiled.enable_caching()
+    enable_caching(compiled)
     return compiled
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits.codes import MAX_BITS, as_bytes, check_codes, kind_of
-from fewbits.index.sliced import SlicedCodes, read_only
+from fewbits.index.sliced import SlicedCodes
 from fewbits.kernels.counts import count_code_ones, count_distances
 from fewbits.kernels.planes import LANES
 from fewbits.labels import parse_labels
 from fewbits.threads import count_threads, map_in_threads
-from fewbits.validation import check_integer
+from fewbits.validation import check_integer, read_only
 
 _TILE_COUNTS = 1 << 18
 _TILE_PAIRS = 1 << 28  # A fraction of a second, so that Ctrl-C is seen.

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from fewbits.cli.collections import CollectionArgument, OverwriteOption, open_collection
+from fewbits.cli.collections import CollectionArgument, open_collection
 from fewbits.cli.output import JsonOption, counted, print_json, printable
+from fewbits.cli.results import OverwriteOption
 
 
 def refresh(collection: CollectionArgument, as_json: JsonOption = False) -> None:
