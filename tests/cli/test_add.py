@@ -120,3 +120,25 @@ def test_add_file_from_python(shop):
         assert list(add_file(collection, "more.csv", label="bags").ids) == ["new"]
         item = collection.get(["new"])
     assert (item.vectors.tolist(), item.labels) == ([[4, 5]], [("bags",)])
+
+
+def test_the_label_separator_is_remembered(ask):
+    Path("a.csv").write_text("id,label,x0,x1\n1,a|b,1,2\n2,b,3,1\n")
+    Path("b.csv").write_text("id,label,x0,x1\n3,a|b,5,2\n")
+    ask("add", "a.fewbits", "a.csv", "--label-separator", "|")
+    ask("add", "a.fewbits", "b.csv")
+    assert ask("info", "a.fewbits")["labels"] == {"a": 2, "b": 3}
+
+
+def test_a_file_that_lacks_the_earlier_ids_and_labels_says_so(shop, run):
+    Path("more.csv").write_text("code,type,height,width\nboot,shoes,9,2\n")
+    status, _, err = run("add", shop, "more.csv")
+    assert (status, "no column 'sku'" in err, "no column 'kind'" in err) == (0, True, True)
+
+
+def test_a_typed_label_is_tidied_like_a_cell(shop, ask, run, refusal):
+    assert "blank" in refusal("add", shop, "items.csv", "--label", " ")
+    ask("add", shop, "items.csv", "--label", " cafe\u0301 ")
+    assert ask("info", shop)["labels"] == {"café": 4}
+    assert "No item has the label 'Café'" in run("delete", shop, "--label", "Café")[2]
+    assert ask("delete", shop, "--label", "cafe\u0301")["deleted"] == 4

@@ -41,6 +41,13 @@ def test_another_folder_of_the_same_name_overwrites_nothing(album, ask, make_pho
         assert collection.get(["photos/level/0.png", "photos~2/level/0.png"]).labels == [("level",)] * 2
 
 
+def test_adding_one_class_again_keeps_its_label_despite_subfolders(album, ask):
+    Path("photos/level/2024").mkdir()
+    Image.open("photos/level/0.png").save("photos/level/2024/new.png")
+    ask("add", album, "photos/level")
+    assert ask("info", album)["labels"] == {"level": 4, "upright": 3}
+
+
 def test_a_damaged_photo_is_named_and_nothing_is_kept(album, ask, run, make_photos):
     (make_photos("more") / "upright/9.jpg").write_text("x")
     status, _, err = run("add", album, "more")
@@ -68,6 +75,7 @@ def test_a_contact_sheet_shows_the_hits_in_order(album, ask, run):
         assert (np.ptp(tile[:50]) == 0) == (hit["id"] == "photos/level/1.png")
     before = Path("photos/level/0.png").read_bytes()
     assert "already exists" in run("search", album, "photos", "--sheet", "photos/level/0.png")[2]
+    assert run("search", album, "photos", "--sheet", "photos/level/0.png", "--overwrite")[0] == 2
     assert Path("photos/level/0.png").read_bytes() == before
 
 

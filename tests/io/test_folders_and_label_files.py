@@ -87,3 +87,43 @@ def test_labels_that_do_not_fit_are_refused(tmp_path, content, message):
     (tmp_path / "y.csv").write_text(content)
     with pytest.raises(ValueError, match=message):
         fb.io.read(tmp_path / "x.npz", labels=tmp_path / "y.csv")
+
+
+@pytest.mark.parametrize(("key", "options"), [("sku", {"like": {"id": "sku"}}), ("id", {"id_column": "sku"})])
+def test_labels_in_another_order_go_by_id_under_any_known_name(tmp_path, key, options):
+    (tmp_path / "x.csv").write_text("sku,x0,x1\na,1,2\nb,3,5\n")
+    (tmp_path / "y.csv").write_text(f"{key},label\nb,hats\na,shoes\n")
+    assert fb.io.read(tmp_path / "x.csv", labels=tmp_path / "y.csv", **options).labels == ["shoes", "hats"]
+
+
+def test_labels_that_might_have_gone_by_id_say_so(tmp_path):
+    np.save(tmp_path / "x.npy", np.eye(2))
+    (tmp_path / "y.csv").write_text("item,label\nb,hats\na,shoes\n")
+    assert (
+        "To match them by 'item'"
+        in fb.io.read_batches(tmp_path / "x.npy", labels=tmp_path / "y.csv").notes[0]
+    )
+    (tmp_path / "y.txt").write_text("007\tshoes\n7\thats\n")
+    with pytest.raises(ValueError, match="--label-column"):
+        fb.io.read(tmp_path / "x.npy", labels=tmp_path / "y.txt")
+
+
+def test_images_never_take_labels_in_order(photos, tmp_path):
+    (tmp_path / "y.csv").write_text("photo,label\nloose,d\n3,c\n2,b\n1,a\n")
+    with pytest.raises(ValueError, match="a folder has no order"):
+        fb.io.read(photos, labels=tmp_path / "y.csv")
+    assert fb.io.read(photos, labels=tmp_path / "y.csv", id_column="photo").labels == list("abcd")
+
+
+def test_classes_that_all_lie_deeper_are_pointed_out(tmp_path):
+    (tmp_path / "train/cat").mkdir(parents=True)
+    Image.new("RGB", (8, 8)).save(tmp_path / "train/cat/1.png")
+    assert "first subfolders, 'train'" in fb.io.read_batches(tmp_path).notes[0]
+
+
+def test_a_folder_is_no_label_file_and_text_marks_no_test_rows(photos, tmp_path):
+    np.savez(tmp_path / "x.npz", X=np.eye(2), is_test=["no", "yes"])
+    with pytest.raises(ValueError, match="not a folder"):
+        fb.io.read(tmp_path / "x.npz", labels=photos)
+    with pytest.raises(ValueError, match="'is_test' must hold booleans"):
+        fb.io.read(tmp_path / "x.npz")

@@ -175,3 +175,45 @@ def test_text_keeps_its_quotes_commas_and_lines(read):
 def test_one_column_of_text_is_not_cut_at_its_marks(read):
     texts = ["Hello, where is it?", "Lost; help", "Thanks", "One, two, three"]
     assert read("\n".join(["text", *texts])).inputs == texts
+
+
+@pytest.mark.parametrize("cell", ['"[0,5; 1,5; 2; -3,25]"', "0,5 1,5 2 -3,25", '"[0.5,1.5, 2 , -3.25]"'])
+def test_commas_in_a_list_are_decimal_marks_where_something_else_divides_it(read, cell):
+    assert read(f"id\tv\na\t{cell}\n").vectors.tolist() == [[0.5, 1.5, 2, -3.25]]
+
+
+def test_the_second_header_of_joined_files_is_not_an_item(read):
+    items = read("text,label\nhi,a\n\ufefftext,label\nho,label\n")
+    assert (items.inputs, items.labels) == (["hi", "ho"], ["a", "label"])
+    assert read(CLEAN + CLEAN, **OPTIONS).ids == ["007", "7", "NA"] * 2
+
+
+def test_a_target_column_is_no_part_of_the_vectors(read):
+    items = read("height,width,target\n1.5,2,0\n3,4.5,1\n")
+    assert (items.labels, items.vectors.tolist()) == (["0", "1"], [[1.5, 2], [3, 4.5]])
+
+
+def test_longer_vectors_are_not_cut_to_the_earlier_length(read, tmp_path):
+    content = "x0,x1,x2\n1,5,3\n"
+    with pytest.raises(ValueError, match="it has 'x2', which the earlier vectors lack"):
+        read(content, like={"vectors": ["x0", "x1"]})
+    chosen = fb.io.read_batches(tmp_path / "a.csv", vector_columns="x0,x1").columns
+    assert read(content, like=chosen).vectors.tolist() == [[1, 5]]
+
+
+@pytest.mark.parametrize(("name", "header"), [("a.txt", ""), ("a.txt", "Body\n"), ("a.csv", "body\n")])
+def test_later_texts_may_come_one_a_line(tmp_path, name, header):
+    texts = ["hi, there", "my card is lost", "so, what"]
+    (tmp_path / name).write_text(header + "\n".join(texts))
+    assert fb.io.read(tmp_path / name, like={"text": "body"}).inputs == texts
+
+
+def test_bare_decimal_commas_do_not_turn_the_header_into_a_title(read):
+    with pytest.raises(ValueError, match="row 2 has 4 cell"):
+        read("x0,x1\n1,5,2,5\n3,5,4,5\n")
+
+
+def test_lists_of_labels_as_pandas_writes_them(read):
+    labels = [["a, b", "it's"], np.array(["c", "d"]), ["e"], [], "[f]"]
+    content = pd.DataFrame({"text": list("vwxyz"), "label": labels}).to_csv()
+    assert read(content).labels == [("a, b", "it's"), ("c", "d"), "e", None, "[f]"]

@@ -46,7 +46,7 @@ class InputOptions:
     ] = None
     id_column: Annotated[str | None, _option("NAME", "The column or array of ids.  [default: id]")] = None
     label_column: Annotated[
-        str | None, _option("NAME", "The column or array of labels.  [default: label, class, category or y]")
+        str | None, _option("NAME", "The labels' column or array.  [default: label, class, category, target]")
     ] = None
     text_column: Annotated[str | None, _option("NAME", "The column of text to embed.")] = None
     vector_columns: Annotated[
@@ -54,9 +54,7 @@ class InputOptions:
     ] = None
     labels: Annotated[Path | None, _option("FILE", "A second file that holds the labels.")] = None
     label_separator: Annotated[str | None, _option("TEXT", "What divides several labels in a cell.")] = None
-    split: Annotated[str | None, _option("train|test", "Take only these rows of a file that marks them.")] = (
-        None
-    )
+    split: Annotated[str | None, _option("train|test", "Only these rows of a file that marks them.")] = None
     delimiter: Annotated[str | None, _option("CHARACTER", "What divides the cells of a text table.")] = None
     decimal: Annotated[
         str | None, _option(".|,", "The decimal mark; the other may then group thousands.")
@@ -106,9 +104,8 @@ class InputOptions:
 
         def extracted() -> Iterator["Items"]:
             for batch in reading.in_steps("Reading"):
-                yield dataclasses.replace(
-                    batch, inputs=frozen.transform(batch.inputs) if frozen else batch.vectors
-                )
+                vectors = frozen.transform(batch.inputs) if frozen else batch.vectors
+                yield dataclasses.replace(batch, inputs=vectors)
 
         items = concatenate(list(extracted()))
         note_look_alikes(label for labels in dict.fromkeys(items.labels or ()) for label in as_tuple(labels))

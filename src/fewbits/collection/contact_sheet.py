@@ -82,6 +82,10 @@ def write_contact_sheet(
         name, _, below = id_.partition("/")
         return roots[name] / below if name in roots else None
 
+    shown = [*queries, *(file_of(id_) for ids in hits.ids for id_ in ids)]
+    if path.resolve() in {Path(file).resolve() for file in shown if isinstance(file, str | os.PathLike)}:
+        raise ValueError(f"{path} is one of the images on the sheet: choose another name")
+
     def draw_row(row: int) -> list[_Tile]:
         query = queries[row]
         name = Path(query).name if isinstance(query, str | os.PathLike) else str(row)

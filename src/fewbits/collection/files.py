@@ -45,6 +45,8 @@ def add_file(
     """
     if isinstance(source, Reading) and options:
         raise ValueError(f"{source.path} is already open: give {', '.join(options)} to read_for")
+    if label is not None and not label.strip():
+        raise ValueError("the label is blank; to add items without labels, pass --label-column ''")
     reading = source if isinstance(source, Reading) else read_for(collection, source, **options)
     metadata = dict(metadata or {})
     if reading.columns:  # A file that lacks a column does not make the collection forget it.
@@ -54,9 +56,10 @@ def add_file(
     if isinstance(reading.first.inputs[0], Path):
         name, root = _find_root(image_roots(collection), absolute(reading.path))
         metadata[_ROOT + name] = str(root)
-        batches = (_under_root(batch, name, root) for batch in batches)
+        is_part = root != absolute(reading.path) and not reading.has_label_file
+        batches = (_under_root(batch, name, root, relabel=is_part) for batch in batches)
     if label is not None:
-        batches = (replace(batch, labels=[composed(label)] * len(batch)) for batch in batches)
+        batches = (replace(batch, labels=[composed(label.strip())] * len(batch)) for batch in batches)
     return collection.add_batches(
         ((batch.ids, batch.inputs, batch.labels) for batch in batches), metadata=metadata
     )
@@ -78,8 +81,9 @@ def _find_root(roots: dict[str, Path], path: Path) -> tuple[str, Path]:
     return next(name for name in names if name not in roots), path
 
 
-def _under_root(batch: Items, name: str, root: Path) -> Items:
-    """Images get the id, and failing another the label, that adding their whole root would give them."""
+def _under_root(batch: Items, name: str, root: Path, *, relabel: bool) -> Items:
+    """Images get the id, and with `relabel` the label, that adding their whole root would give them."""
     parts = [[name_as_text(part) for part in image.relative_to(root).parts] for image in batch.inputs]
-    labels = batch.labels or [composed(names[0]) if len(names) > 1 else None for names in parts]
-    return replace(batch, ids=["/".join([name, *names]) for names in parts], labels=labels)
+    if relabel:
+        batch = replace(batch, labels=[composed(names[0]) if len(names) > 1 else None for names in parts])
+    return replace(batch, ids=["/".join([name, *names]) for names in parts])

@@ -17,7 +17,7 @@ from fewbits.io.options import LABEL_NAMES, VECTOR_NAMES, ReadOptions, find_name
 from fewbits.io.values import as_labels, as_text, composed
 
 _VECTOR_NAMES = ("X", *VECTOR_NAMES, "data", "fea", "images", "train")
-ARRAY_LABEL_NAMES = ("y", *LABEL_NAMES, "gnd", "target")
+ARRAY_LABEL_NAMES = ("y", *LABEL_NAMES, "gnd")
 
 
 def open_arrays(path: Path) -> AbstractContextManager[Arrays]:
@@ -80,6 +80,8 @@ class _Layout:
         self.ids, self._labels, self._is_test = (
             other and one_per_row(arrays[other], other, self.n_rows) for other in companions
         )
+        if self._is_test and self._is_test.dtype.kind not in "biuf":  # Any text would count as true.
+            raise ValueError(f"the array 'is_test' must hold booleans or numbers, not {self._is_test.dtype}")
         self._scale = arrays["scale"].whole().astype(np.float32).ravel() if "scale" in arrays else None
         self._class_names = class_names_of(arrays)
 
@@ -92,11 +94,10 @@ class _Layout:
                 inputs = list(map(composed, _texts(inputs, start, "text")))
             else:
                 inputs = self._numbers(inputs, start)
-            ids = (
-                _texts(self.ids.read(rows), start, "id")
-                if self.ids
-                else generate_ids(self._stem, start, inputs)
-            )
+            if self.ids:
+                ids = _texts(self.ids.read(rows), start, "id")
+            else:
+                ids = generate_ids(self._stem, start, inputs)
             labels = is_test = None
             if self._labels:
                 labels = array_labels(

@@ -15,7 +15,7 @@ from fewbits.labels import Labels
 
 
 def write_code_table(target: Any, batches: Iterable[tuple[Any, ...]], encoder: FrozenEncoder) -> int:
-    """Write batches of ``(ids, tuples of labels, codes)`` to a path or stream, and return the number of rows."""
+    """Write batches of ``(ids, tuples of labels, codes)`` to a path or stream, and count the rows."""
     code = pa.binary(math.prod(code_shape(encoder.n_bits, encoder.kind)))
     facts = {"n_bits": str(encoder.n_bits), "kind": encoder.kind, "label_bits": str(encoder.label_bits)}
     schema = pa.schema({"id": pa.string(), "labels": pa.list_(pa.string()), "code": code}, metadata=facts)

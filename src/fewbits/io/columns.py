@@ -9,14 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fewbits.io.options import (
-    TEXT_NAMES,
-    VECTOR_NAMES,
-    ReadOptions,
-    find_name,
-    fold,
-    listing,
-)
+from fewbits.io.options import TEXT_NAMES, VECTOR_NAMES, ReadOptions, find_name, fold, listing
 from fewbits.io.sheet import Sheet
 
 _SAMPLE_ROWS = 20
@@ -31,12 +24,16 @@ _LIST = re.compile(r"[\[{(]\s*[-+.\d][^a-df-z]{0,40}|([-+]?[\d.]+(e[-+]?\d+)?[\s
 
 @dataclass(frozen=True)
 class Columns:
-    """The names of the columns in use. `vectors` is empty if there is a `text` column."""
+    """The names of the columns in use. `vectors` is empty if there is a `text` column.
+
+    `spare` are those that continue the vectors' series, as x2 does x0 and x1, but were not chosen.
+    """
 
     id: str | None
     label: str | None
     text: str | None
     vectors: list[str]
+    spare: list[str]
 
 
 def choose_columns(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Columns:
@@ -70,7 +67,7 @@ def choose_columns(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Colu
         if unused or (len(vectors) > 1 and _series(vectors) != vectors):
             source = f"text from {text!r}" if text else f"vectors from {listing(vectors)}"
             notes.append(f"Took {source}, and left out {listing(unused)}." if unused else f"Took {source}.")
-    return Columns(id_, label, text, vectors)
+    return Columns(id_, label, text, vectors, _rest_of_series(free, vectors))
 
 
 def _as_before(names: list[str], like: Mapping[str, Any]) -> tuple[str | None, list[str]]:
@@ -84,7 +81,20 @@ def _as_before(names: list[str], like: Mapping[str, Any]) -> tuple[str | None, l
         )
     text = by_key.get(fold(like["text"])) if like.get("text") else None
     exact = set(names)
-    return text, [] if missing else [name if name in exact else by_key[fold(name)] for name in wanted]
+    vectors = [] if missing else [name if name in exact else by_key[fold(name)] for name in wanted]
+    spare = set(map(fold, like.get("spare", ())))
+    if more := [name for name in _rest_of_series(names, vectors) if fold(name) not in spare]:
+        raise ValueError(f"it has {listing(more)}, which the earlier vectors lack; or pass --vector-columns")
+    return text, vectors
+
+
+def _rest_of_series(names: list[str], vectors: list[str]) -> list[str]:
+    """If the vectors are a numbered series, its other members among `names`."""
+    if len(vectors) < 2 or len(_series(vectors)) < len(vectors):
+        return []
+    chosen = set(vectors)
+    series = _series([*vectors, *(name for name in names if name not in chosen)])
+    return [name for name in series if name not in chosen] if vectors[0] in series else []
 
 
 def _match(names: list[str], patterns: list[str], taken: set[str | None]) -> list[str]:

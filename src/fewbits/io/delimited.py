@@ -48,13 +48,14 @@ def read_delimited(path: Path, options: ReadOptions, notes: list[str]) -> Iterat
                 or _split_strictly(text, file, delimiter, len(names), row_number)
             )
             n_read, filled, text = len(columns[0]), _filled_rows(columns), read_chunk(file)
+            if repeated := _repeated_headers(columns, names):
+                filled = np.setdiff1d(filled, repeated)
             if len(filled):
                 kept = columns if len(filled) == n_read else [column.take(filled) for column in columns]
                 if not text.strip():
                     _refuse_totals([str(column[-1].as_py()) for column in kept], row_number + filled[-1])
-                yield Sheet(
-                    dict(zip(names, kept, strict=True)), filled + row_number, delimiter, numbers=numbers
-                )
+                by_name = dict(zip(names, kept, strict=True))
+                yield Sheet(by_name, filled + row_number, delimiter, numbers=numbers)
             row_number += n_read
 
 
@@ -126,6 +127,14 @@ def _filled_rows(columns: list[pa.Array]) -> NDArray[np.intp]:
             break
         filled |= as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0
     return np.flatnonzero(filled)
+
+
+def _repeated_headers(columns: list[pa.Array], names: list[str]) -> list[int]:
+    """The rows that name the columns again, as where files were joined end to end."""
+    if len(names) < 2 or NUMBER.fullmatch(names[-1]) or columns[-1].type != pa.string():
+        return []
+    suspects = pc.indices_nonzero(pc.starts_with(columns[-1], names[-1])).to_pylist()
+    return [row for row in suspects if [str(column[row]).strip("\ufeff ") for column in columns] == names]
 
 
 def _refuse_totals(last_row: list[str], number: int) -> None:

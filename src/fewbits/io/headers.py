@@ -24,8 +24,8 @@ def count_filled(row: Row) -> int:
 
 def find_delimiter(lines: list[str], options: ReadOptions) -> str:
     """The mark that cuts most rows into one number of cells. Commas lose a tie: they may be decimal marks."""
-    alone = [options.text_column or "text", options.label_column or "label"]
-    if len(lines) > 1 and lines[1].strip() and fold(lines[0]) in map(fold, alone):
+    alone = [options.text_column, options.like.get("text"), "text", options.label_column or "label"]
+    if len(lines) > 1 and lines[1].strip() and fold(lines[0]) in map(fold, filter(None, alone)):
         return UNDIVIDED
     agreeing = {
         delimiter: _usual_width([row for row, _ in _head(lines, delimiter) if len(row) > 1])[1]
@@ -83,8 +83,12 @@ def _first_row_of_table(
 ) -> int:
     """Pass over titles, export details and rows of group names, but never over a row that may be an item."""
     start = next((number for number in filled if not _is_title(rows[number], width, known)), filled[0])
-    if _has_name(rows[start], given or known) or _is_data(rows[start], least=3):
+    if _has_name(rows[start], given or known):
         return start
+    if _is_data(rows[start], least=3):
+        # Names just above wider data are a header, and bare decimal commas have split the numbers.
+        is_header = start and 1 < len(rows[start - 1]) == count_filled(rows[start - 1])
+        return start - 1 if is_header else start
     groups_columns = len(set(rows[start])) < len(rows[start])
     for number in filled[filled.index(start) + 1 :]:
         stands_apart = number - 1 not in filled or (groups_columns and number == start + 1)

@@ -24,6 +24,11 @@ def read_images(path: Path) -> Reading:
         raise ValueError(" ".join(["it holds no images.", *notes]))
     parts = [[name_as_text(part) for part in image.relative_to(path.parent).parts] for image in images]
     labels: list[RowLabels] = [composed(names[1]) if len(names) > 2 else None for names in parts]
+    if any(labels) and all(len(names) > 3 for names in parts):
+        classes = listing(sorted({names[1] for names in parts}), 3)
+        notes.append(
+            f"The labels are the first subfolders, {classes}. For deeper ones, name the folder above them."
+        )
     items = Items(["/".join(names) for names in parts], images, labels if any(labels) else None)
     return Reading(iter([items]), len(items), notes=notes, has_ids=True)
 

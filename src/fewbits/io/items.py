@@ -88,6 +88,7 @@ class Reading:
     columns: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     has_ids: bool = False
+    has_label_file: bool = False
     path: Path = field(default_factory=Path)
     reopen: Callable[[], Iterable[Items]] | None = None
 

@@ -1,6 +1,6 @@
 """Labels from a second file: beside their ids, or in the order of the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,11 +16,12 @@ _KEY_NAMES = (*ID_NAMES, "filename", "file name", "file", "image", "path")
 
 @dataclass(frozen=True)
 class LabelFile:
-    """The labels of a second file, and their ids if it has any."""
+    """The labels of a second file, their ids if it has any, and what people should hear about it."""
 
     name: str
     labels: list[RowLabels]
     ids: list[str] | None = None
+    notes: Sequence[str] = ()
 
     def attach(self, batches: Iterator[Items], has_ids: bool) -> Iterator[Items]:
         """The batches with these labels, matched by id if both have ids. Rows without ids take these."""
@@ -29,6 +30,10 @@ class LabelFile:
     def _in_order(self, batches: Iterator[Items]) -> Iterator[Items]:
         n_rows = 0
         for batch in batches:
+            if isinstance(batch.inputs[0], Path) and len(batch) > 1:
+                raise ValueError(
+                    f"a folder has no order, so {self.name} must name each image; pass --id-column"
+                )
             n_rows += len(batch)
             if n_rows > len(self.labels):
                 n_rows += sum(map(len, batches))
@@ -36,12 +41,10 @@ class LabelFile:
             rows = slice(n_rows - len(batch), n_rows)
             yield replace(batch, ids=self.ids[rows] if self.ids else batch.ids, labels=self.labels[rows])
         if n_rows != len(self.labels):
-            hint = "; if its first line is a heading, pass it as --label-column" * (
-                len(self.labels) == n_rows + 1
-            )
-            raise ValueError(
-                f"it has {n_rows:,} rows, but {self.name} has labels for {len(self.labels):,}{hint}"
-            )
+            fault = f"it has {n_rows:,} rows, but {self.name} has labels for {len(self.labels):,}"
+            if len(self.labels) == n_rows + 1:
+                fault += "; if its first line is a heading, pass it as --label-column"
+            raise ValueError(fault)
 
     def _by_id(self, batches: Iterator[Items], ids: list[str]) -> Iterator[Items]:
         by_id: dict[str, list[str]] = {}
@@ -71,6 +74,8 @@ def read_label_file(path: Path, options: ReadOptions) -> LabelFile:
     """Read a table with a label column, a list of one label a line, or an array."""
     if format_of(path) in TABLES:
         return _read_table(path, options)
+    if format_of(path) == "images":
+        raise ValueError("--labels takes a table, a list or an array, not a folder or an image")
     with open_arrays(path) as arrays:
         values = arrays[_choose(list(arrays), options)].whole()
         values = values.ravel() if values.ndim == 2 and 1 in values.shape else values
@@ -90,16 +95,22 @@ def _read_table(path: Path, options: ReadOptions) -> LabelFile:
     own = ReadOptions(
         id_column=options.id_column, label_column=options.label_column, encoding=options.encoding
     )
-    first, sheets = read_sheets(path, own, [])
+    notes: list[str] = []
+    first, sheets = read_sheets(path, own, notes)
     names = [name for name in first.columns if not name.startswith("Unnamed: ")]
-    key = find_name(names, None, [own.id_column] if own.id_column else _KEY_NAMES)
+    key_names = [own.id_column] if own.id_column else options.usual_names("id")
+    key = None if own.id_column == "" else find_name(names, None, [*key_names, *_KEY_NAMES])
     is_named = key or own.label_column or find_name(names, None, ARRAY_LABEL_NAMES)
-    if first.delimiter and not is_named and (len(first.columns) == 1 or path.suffix.lower() == ".txt"):
+    is_list = len(first.columns) == 1 or (path.suffix.lower() == ".txt" and first.delimiter != "\t")
+    if first.delimiter and is_list and not is_named:
         bare = ReadOptions(header=False, delimiter=UNDIVIDED, encoding=options.encoding)
-        names, (first, sheets) = ["1"], read_sheets(path, bare, [])
+        names, notes = ["1"], []
+        first, sheets = read_sheets(path, bare, notes)
     label = _choose([name for name in names if name != key], own)
+    if not key and (others := [name for name in names if name != label]):
+        notes.append(f"Matched its rows in order. To match them by {listing(others, 3)}, pass --id-column.")
     ids, labels = [], []
     for sheet in sheets:
         ids += texts(sheet, key) if key else []
         labels += as_labels(sheet.column(label).to_pylist(), options.label_separator)
-    return LabelFile(path.name, labels, ids if key else None)
+    return LabelFile(path.name, labels, ids if key else None, [f"{path.name}: {note}" for note in notes])

@@ -16,6 +16,7 @@ _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{group}'\pZ]\d{{3}})+([{mark}]\d*)?$"
 _DECIMAL = r"^[^a-zA-Z.,]*((\d\.[\d.]*)?,|(\d,[\d,]*)?\.)\d+([eE][-+]?\d+)?\s*$"
 _AMBIGUOUS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_DIVIDED_OTHERWISE = re.compile(r"\d[\s;]+[-+]?\d")
 
 # Makes the error for the cell at a place in a flat array.
 Blame = Callable[[int, str], ValueError]
@@ -50,9 +51,11 @@ class VectorReader:
         name = self._names[0]
         if is_text(column.type):
             inner = pc.utf8_trim(column.cast(pa.string()), "[]{}() \t\n")
-            column = pc.ascii_split_whitespace(
-                pc.replace_substring(pc.replace_substring(inner, ";", " "), ",", " ")
-            )
+            # In "0,5; 1,5" and "0,5 1,5" the commas are decimal marks.
+            has_other_dividers = _DIVIDED_OTHERWISE.search(inner[0].as_py() or "")
+            for divider in ";" if has_other_dividers else ";,":
+                inner = pc.replace_substring(inner, divider, " ")
+            column = pc.ascii_split_whitespace(inner)
         elif not pa.types.is_nested(column.type):
             raise sheet.bad_cell(0, name, "expected a list of numbers")
         lengths = as_numpy(pc.list_value_length(column))

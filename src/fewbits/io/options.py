@@ -8,7 +8,7 @@ from typing import Any
 
 # The names that a column or array is taken by when no option names one, best first.
 ID_NAMES = ("id", "ids")
-LABEL_NAMES = ("label", "labels", "class", "category")
+LABEL_NAMES = ("label", "labels", "class", "category", "target")
 TEXT_NAMES = ("text",)
 VECTOR_NAMES = ("embedding", "embeddings", "vector", "vectors", "features")
 

@@ -37,6 +37,8 @@ def read(path: str | os.PathLike[str], **options: Any) -> Items:
 def read_batches(path: str | os.PathLike[str], **options: Any) -> Reading:
     """Open a file to iterate over it in batches of some megabytes. A fault is raised when it is reached."""
     path, settings = Path(path), ReadOptions(**options)
+    if settings.label_separator is None:
+        settings = replace(settings, label_separator=settings.like.get("separator"))
     label_file = None
     if settings.labels is not None:
         with _naming(Path(settings.labels)):
@@ -50,6 +52,10 @@ def read_batches(path: str | os.PathLike[str], **options: Any) -> Reading:
         batches = reading.batches
         if label_file:
             batches = label_file.attach(batches, reading.has_ids)
+            reading.notes += label_file.notes
+            reading.has_label_file = True
+        if settings.label_separator:
+            reading.columns["separator"] = settings.label_separator
         if settings.split:
             batches, reading.n_rows = _in_split(batches, settings.split), None
     reading.batches, reading.path = _named_batches(batches, path), path

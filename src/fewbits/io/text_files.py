@@ -24,14 +24,14 @@ def open_text(path: Path, encoding: str | None, notes: list[str]) -> Iterator[Te
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     if encoding is None:
         with opener(path, "rb") as file:
-            found = chardet.detect(
-                file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS
-            )
-        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")  # The rest may hold more.
+            sample = file.read(_SAMPLE_BYTES)
+        found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+        # chardet names nothing for control characters, and ASCII may last only as far as the sample.
+        encoding = "utf-8" if found is None or found == "ascii" else found
         if not encoding.lower().startswith("utf"):
             notes.append(f"Read as {encoding}. If letters look wrong, pass --encoding.")
     try:
-        text = opener(path, "rt", encoding="utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding)
+        text = opener(path, "rt", encoding=encoding)
     except LookupError:
         raise ValueError(f"there is no encoding named {encoding!r}") from None
     try:
@@ -46,7 +46,7 @@ def read_head(file: TextIO) -> list[str]:
     lines = file.readlines(min(_HEAD_CHARACTERS, CHUNK_CHARACTERS))
     if sum(map(len, lines)) < CHUNK_CHARACTERS:
         lines += islice(file, max(0, _HEAD_LINES - len(lines)))
-    return lines
+    return [line.removeprefix("\ufeff") for line in lines]
 
 
 def read_chunk(file: TextIO) -> str:

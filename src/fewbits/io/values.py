@@ -9,6 +9,9 @@ from fewbits.io.items import RowLabels
 
 # How numpy.savetxt writes the label 3. Nobody types this.
 _SAVETXT = re.compile(r"-?\d\.\d{18}e\+\d\d")
+# How pandas writes a list of labels into a cell.
+_QUOTED = r"'[^'\\]*'|\"[^\"\\]*\""
+_PRINTED_LIST = re.compile(rf"\[(({_QUOTED})(, ?| )?)*\]")
 
 
 def as_text(value: Any) -> str | None:
@@ -27,6 +30,8 @@ def as_labels(values: Iterable[Any], separator: str | None) -> list[RowLabels]:
     known: dict[Any, RowLabels] = {}
     labels = []
     for value in values:
+        if isinstance(value, str) and _PRINTED_LIST.fullmatch(value):
+            value = [name[1:-1] for name in re.findall(_QUOTED, value)]
         key = tuple(map(as_text, value)) if isinstance(value, list) else value
         if isinstance(key, dict) or key not in known:
             known[key] = _row_labels(key if isinstance(key, tuple) else [_one_label(key)], separator)

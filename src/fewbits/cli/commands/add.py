@@ -60,19 +60,20 @@ def add(
         choices["codes-only"] = True
     is_new = not collection.exists()
     options = {"auto_refresh": False} if no_refresh else {}
-    with (
-        _created(collection, data, inputs, choices)
-        if is_new
-        else open_collection(collection, **options) as store
-    ):
+    opened = _created(collection, data, inputs, choices) if is_new else open_collection(collection, **options)
+    with opened as store:
         if not is_new:
             _check_choices(collection, choices, store.metadata.get("choices", {}))
         reading = read_for(store, data, **inputs.for_reader)
         for note in reading.notes:
             print_note(note)
-        added = add_file(
-            store, reading, label=label, metadata={"choices": choices} if is_new else {}, progress=True
-        )
+        earlier = store.metadata.get("columns", {})
+        if "id" in earlier and not (reading.has_ids or reading.has_label_file):
+            print_note(f"There is no column {earlier['id']!r}, so ids are made up; or pass --id-column.")
+        if "label" in earlier and label is None and reading.first.labels is None:
+            print_note(f"There is no column {earlier['label']!r}, so no labels; or pass --label-column.")
+        metadata = {"choices": choices} if is_new else {}
+        added = add_file(store, reading, label=label, metadata=metadata, progress=True)
         facts = store.info()
     note_look_alikes(facts.labels)
     if as_json:

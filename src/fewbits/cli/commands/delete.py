@@ -29,6 +29,7 @@ def delete(
       fewbits delete faces.fewbits --label ada
     """
     from fewbits.io.reader import read_lines
+    from fewbits.io.values import composed
 
     if not (ids or ids_file or label):
         raise ValueError("name the ids to delete, or pass --ids-file or --label")
@@ -36,9 +37,12 @@ def delete(
     with open_collection(collection) as store:
         present = store if len(wanted) < 1000 else set(store)  # Each look-up is a transaction of its own.
         missing = [id_ for id_ in wanted if id_ not in present]
+        labelled = {composed(name.strip()) for name in label or ()}
+        if labelled and (unknown := labelled.difference(store.info().labels)):
+            print_note(f"No item has the label {listing(sorted(unknown))}; `fewbits info` lists the labels.")
         for batch in store.batches() if label else ():
             rows = zip(batch.ids, batch.labels, strict=True)
-            wanted += (id_ for id_, labels in rows if not set(labels).isdisjoint(label or ()))
+            wanted += (id_ for id_, labels in rows if not labelled.isdisjoint(labels))
         n_deleted, n_left = store.delete(list(dict.fromkeys(wanted))), len(store)
     if as_json:
         print_json({"deleted": n_deleted, "missing": missing, "items": n_left})
