@@ -155,7 +155,9 @@ def test_other_data_settings_or_parameters_never_reuse_a_trial(digits, tmp_path)
 
 def test_the_command_prints_tables_or_json_and_writes_reports(run, data_file, tmp_path):
     command = ("evaluate", data_file, "--bits", "8,16", "--runs", 2, "--queries-per-class", 5)
-    status, table, _ = run(*command, "--resume", tmp_path / "journal", "--report", tmp_path / "out.csv")
+    (tmp_path / "out.csv").write_text("old")
+    report = ("--report", tmp_path / "out.csv", "--overwrite")
+    status, table, _ = run(*command, "--resume", tmp_path / "journal", *report)
     summary = json.loads(run(*command, "--resume", tmp_path / "journal", "--json")[1])["summary"]
     assert not status
     assert [(row["method"], row["bits"]) for row in summary[::3]] == [("dsboh", 8), ("online", 16)]
@@ -214,6 +216,16 @@ def test_a_report_never_replaces_the_data(run, tmp_path):
     status, _, error = run("evaluate", tmp_path / "items.csv", "--report", tmp_path / "items.csv")
     assert status == 2
     assert "overwrite the data" in error
+
+
+@pytest.mark.parametrize("command", ["evaluate", "sweep"])
+def test_a_report_replaces_no_file_unasked_and_never_the_labels(run, data_file, tmp_path, command):
+    (path := tmp_path / "y.csv").write_text("label\nx\n")
+    assert "pass --overwrite" in run(command, data_file, "--report", path)[2]
+    assert (
+        "overwrite the data" in run(command, data_file, "--report", path, "--labels", path, "--overwrite")[2]
+    )
+    assert path.read_text() == "label\nx\n"
 
 
 @pytest.mark.parametrize(

@@ -76,9 +76,8 @@ class HMOH(Baseline):
         if not self.n_steps_:
             self._choose_features(rows)
         n_classes = len(labels.names)
-        targets = _majority(
-            indicators(labels, n_classes) @ self.codebook_.codewords(n_classes), self.tie_order_
-        )
+        votes = indicators(labels, n_classes) @ self.codebook_.codewords(n_classes)
+        targets = _majority(votes, self.tie_order_)
         perceptron_steps(self.weights_, self.dated_steps_, self.features_(rows), targets, self.n_steps_)
         self.n_steps_ += len(rows)
 

@@ -122,9 +122,8 @@ class OKH(Baseline):
             self._choose_features(rows)
         features = np.column_stack([self.features_(rows), np.ones(len(rows), np.float32)])
         models = self.weights_.reshape(self.n_models, -1, features.shape[1])
-        passive_aggressive_steps(
-            models, features, similar_pairs(labels), float(self.alpha), float(self.aggressiveness)
-        )
+        settings = float(self.alpha), float(self.aggressiveness)
+        passive_aggressive_steps(models, features, similar_pairs(labels), *settings)
 
     def _choose_features(self, rows: Rows) -> None:
         standardise = Chain((Centre(rows.mean(axis=0, dtype=np.float64)), UnitLength()))

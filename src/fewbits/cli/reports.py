@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fewbits.cli.output import print_json, print_table, printable
+from fewbits.cli.results import check_output
 
 if TYPE_CHECKING:
     from fewbits.experiments.report import Report
@@ -20,13 +21,14 @@ ReportOption = Annotated[
 ]
 
 
-def check_reports(paths: list[Path] | None, data: Path | None = None) -> None:
-    """Refuse, before a long run, a report that cannot be written or would replace the `data` file."""
+def check_reports(paths: list[Path] | None, inputs: list[Path | None], overwrite: bool) -> None:
+    """Before a long run, refuse a report that cannot be written, or would replace a file unasked."""
     from fewbits.experiments.report import check_report_path
 
-    for path in paths or ():
-        if check_report_path(path).exists() and data and path.samefile(data):
+    for path in map(check_report_path, paths or ()):
+        if path.resolve() in [source.resolve() for source in inputs if source]:
             raise ValueError(f"the report {path} would overwrite the data: choose another name")
+        check_output(path, (), overwrite, path.suffix.lower())
 
 
 def show_report(report: "Report", paths: list[Path] | None, json_value: Any = None) -> None:

@@ -92,9 +92,8 @@ def evaluate(
                 conditions = journal and [shared, method.identity(), n_bits, number]
                 scores = journal.get(conditions) if journal else None
                 if scores is None and method.name not in refusals:
-                    with progress_bar(
-                        f"{method.name}, {n_bits} bits", len(run.split.stream), progress
-                    ) as step:
+                    title = f"{method.name}, {n_bits} bits"
+                    with progress_bar(title, len(run.split.stream), progress) as step:
                         scores = _attempt(run, method, n_bits, step, refusals)
                     if journal and scores:
                         journal.add(conditions, scores)

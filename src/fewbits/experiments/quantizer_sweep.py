@@ -83,10 +83,8 @@ def sweep(
     n_features = vectors.shape[1]
     width = max(1, n_features // 4) if n_components is None else n_components
     width = check_integer("n_components", width, maximum=MAX_BITS)
-    densities, code_densities = (
-        _densities("densities", densities),
-        _densities("code_densities", code_densities),
-    )
+    densities = _densities("densities", densities)
+    code_densities = _densities("code_densities", code_densities)
     codes = _choices("codes", codes, _CODES)
     classifiers = _choices("classifiers", classifiers, CLASSIFIER_NAMES)
     matrices = _matrices(projections, nonzeros, n_features, width)
@@ -112,16 +110,13 @@ def sweep(
                 for seed in seeds:
                     projected = _projection(width, filled, seed).fit_transform(features)
                     for kept in code_densities:  # Centring again would fill the zeros of a sparse projection.
-                        yield (
-                            (projection, filled, density, kept),
-                            Sparsifier(kept, with_mean=False).fit_transform(projected),
-                        )
+                        real = Sparsifier(kept, with_mean=False).fit_transform(projected)
+                        yield (projection, filled, density, kept), real
 
     accuracies = defaultdict(list)
     n_variants = sum(1 if projection == "none" else draws * len(code_densities) for projection, _ in matrices)
-    with progress_bar(
-        "Sweeping", len(densities) * n_variants * len(codes) * len(models), progress
-    ) as advance:
+    n_steps = len(densities) * n_variants * len(codes) * len(models)
+    with progress_bar("Sweeping", n_steps, progress) as advance:
         for (setting, real), code in ((variant, code) for variant in real_codes() for code in codes):
             rows, size = _CODES[code][0](real), _CODES[code][1](real.shape[1])
             for name, model in models.items():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.experiments.report import Figure, Measure, Panel, Report, Series, Table
+from fewbits.experiments.report import Cell, Figure, Measure, Panel, Report, Series, Table
 
 CLASSIFIER_NAMES = {"knec": "kNEC", "knn": "kNN", "lsc": "LSC", "lsc-affine": "Affine LSC", "svm": "SVM"}
 
@@ -105,7 +105,7 @@ def _code_name(row: SweepRow) -> str:
 
 def _table(title: str, rows: list[SweepRow]) -> Table:
     densities = [f"{column[0].density:g}" for column in _group(rows, "density")]
-    lines = [
+    lines: list[list[Cell]] = [
         [
             CLASSIFIER_NAMES[line[0].classifier],
             _code_name(line[0]),
@@ -115,7 +115,7 @@ def _table(title: str, rows: list[SweepRow]) -> Table:
         for block in _group(rows, "classifier")
         for line in _group(block, "code_density", "code")
     ]
-    return Table(title, ["Classifier", "Code", "Bytes", *densities], lines, n_labels=2, best="highest")  # type: ignore[arg-type]
+    return Table(title, ["Classifier", "Code", "Bytes", *densities], lines, n_labels=2, best="highest")
 
 
 def _figure(title: str, rows: list[SweepRow]) -> Figure:

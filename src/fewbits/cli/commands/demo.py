@@ -30,10 +30,8 @@ def demo(as_json: JsonOption = False) -> None:
     queries, truth = images[is_query], digits[is_query].astype(str)
     if not as_json:
         print(f"Streaming {(~is_query).sum():,} of scikit-learn's handwritten digits in batches of {_BATCH}.")
-        print(
-            f"Another {len(queries)} are held out as queries. The collection is a temporary file.\n",
-            flush=True,
-        )
+        print(f"Another {len(queries)} are held out as queries. The collection is a temporary file.")
+        print(flush=True)
     stages = []
     with TemporaryDirectory() as folder, Collection.create(Path(folder, "digits.fewbits")) as collection:
         for arrival in _ARRIVALS:
@@ -84,9 +82,8 @@ def _score_codes(collection: "Collection", queries: Any, truth: Any) -> dict[str
         f"{encoder.n_bits - encoder.label_bits} bits of geometry": slice(cut, None),
         f"all {encoder.n_bits} bits": slice(None),
     }
-    return {
-        name: score_retrieval(
-            query_codes[:, part], truth, items.codes[:, part], items.labels
-        ).mean_average_precision
+    scores = {
+        name: score_retrieval(query_codes[:, part], truth, items.codes[:, part], items.labels)
         for name, part in parts.items()
     }
+    return {name: score.mean_average_precision for name, score in scores.items()}

@@ -9,6 +9,7 @@ import typer
 from fewbits.cli.inputs import DataArgument, InputOptions, takes_input
 from fewbits.cli.output import JsonOption
 from fewbits.cli.reports import ReportOption, check_reports, show_report
+from fewbits.cli.results import OverwriteOption
 
 
 @takes_input
@@ -48,6 +49,7 @@ def evaluate(
         typer.Option(metavar="FILE", help="Keep finished trials in this file, and skip those it holds."),
     ] = None,
     report: ReportOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     *,
     inputs: InputOptions,
@@ -64,7 +66,7 @@ def evaluate(
         lengths = [int(length) for length in bits.split(",")]
     except ValueError:
         raise ValueError(f"--bits must be whole numbers with commas between, got {bits!r}") from None
-    check_reports(report, data)
+    check_reports(report, [data, inputs.labels, resume], overwrite)
     items = inputs.read_vectors(data)
     sys.path.append(str(Path.cwd()))  # For a module:Class beside the user. Last, so that it shadows nothing.
     result = experiments.evaluate(
@@ -89,6 +91,5 @@ def evaluate(
         convention=convention,
         random_state=seed,
     )
-    show_report(
-        result.report(f"Retrieval by label on {data.name}"), report, result.to_dict() if as_json else None
-    )
+    title = f"Retrieval by label on {data.name}"
+    show_report(result.report(title), report, result.to_dict() if as_json else None)

@@ -7,6 +7,7 @@ import typer
 from fewbits.cli.inputs import DataArgument, InputOptions, takes_input
 from fewbits.cli.output import JsonOption
 from fewbits.cli.reports import ReportOption, check_reports, show_report
+from fewbits.cli.results import OverwriteOption
 
 
 def _listed(option: str, text: str, kind: type = str) -> list[Any]:
@@ -46,6 +47,7 @@ def sweep(
     seed: Annotated[int, typer.Option(help="Seeds the split and the projections.")] = 0,
     threads: Annotated[int | None, typer.Option(help="Threads for the bit kernels.  [default: all]")] = None,
     report: ReportOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     *,
     inputs: InputOptions,
@@ -66,7 +68,7 @@ def sweep(
         "nonzeros": _listed("--nonzeros", nonzeros, int),
         "code_densities": _listed("--code-densities", code_densities, float),
     }
-    check_reports(report, data)
+    check_reports(report, [data, inputs.labels], overwrite)
     items = inputs.read_vectors(data)
     if test_share is not None:
         settings["test_share"] = test_share
@@ -84,6 +86,5 @@ def sweep(
         random_state=seed,
         **settings,
     )
-    show_report(
-        result.report(f"Accuracy by code on {data.name}"), report, result.to_dict() if as_json else None
-    )
+    title = f"Accuracy by code on {data.name}"
+    show_report(result.report(title), report, result.to_dict() if as_json else None)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fewbits.experiments.report.content import Figure, Table
 from fewbits.experiments.report.tables import latex_table, long_csv
+from fewbits.persistence.atomic import whole_file
 
 _SUFFIXES = (".html", ".csv", ".tex")
 
@@ -52,4 +53,5 @@ class Report:
             text = long_csv(self.tables)
         else:
             text = "\n".join(map(latex_table, self.tables))
-        target.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        with whole_file(target, overwrite=True) as scratch:
+            scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
