@@ -26,7 +26,9 @@ def run_python(target, *arguments):
 def test_property_tests_pass(target):
     tests = Path(__file__).with_name("test_kernels.py")
     # Each counter depth compiles for seconds, so take a short and a long one.
-    chosen = "binary-64 or binary-120 or ternary-32 or binary-2040 or ternary-505 or group or by_distance"
+    chosen = (
+        "binary-64 or binary-120 or ternary-32 or binary-2040 or ternary-505 or group or by_distance or pair"
+    )
     assert " passed" in run_python(
         target, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests, "-k", chosen
     )

@@ -131,6 +131,15 @@ def test_codes_come_back_unchanged(rng, n_bits):
     np.testing.assert_array_equal(index.codes([[699, 0]]), codes[None, [699, 0]])
 
 
+@pytest.mark.parametrize("n_bits", [64, 1100])
+def test_many_queries_over_many_blocks_pair_up_correctly(rng, n_bits):
+    items, queries = draw(rng, 9000, n_bits, "binary"), draw(rng, 41, n_bits, "binary")
+    index = fb.Index(n_bits)
+    index.add(fb.codes.pack(items))
+    truth = naive_hamming(queries, items)
+    check_searches(rng, index, fb.codes.pack(queries), {"n_threads": 1}, truth, np.ones(len(items), bool))
+
+
 def test_items_that_come_ever_nearer_overflow_nothing(rng):
     items = np.repeat(np.tri(64)[::-1], 100, axis=0)
     queries = np.vstack([np.zeros(64), draw(rng, 2, 64, "binary")])

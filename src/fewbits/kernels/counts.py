@@ -92,7 +92,7 @@ def count_distances(
     copies = np.empty(n_distances * _COPIES, np.uint32)
     ranks, hits = np.zeros(n_distances, np.int64), np.zeros(n_distances, np.int64)
     for number in range(len(codes)):
-        n_picks = pick_planes(codes[number], mask, np.int64(0), picks, np.int64(0))
+        n_picks = pick_planes(codes[number], mask, picks, np.int64(0))
         _measure(blocks, ones, picks[:n_picks], distances, scratch)
         copies[:] = 0
         _tally(distances[:n_rows], copies)

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
-from fewbits.kernels.layout import count_under, pick_planes
+from fewbits.kernels.layout import count_under
+from fewbits.kernels.plan import HITS_SLOT, N_FIXED_SLOTS, ZEROS_SLOT, plan_steps
 from fewbits.kernels.planes import (
     LANES,
-    ROUND,
     WORDS,
     add_twice,
     load_counter,
@@ -30,8 +30,6 @@ from fewbits.kernels.planes import (
 Array = NDArray[Any]
 
 MAX_QUERIES = 256  # A log entry is 8 bits of query, 24 of distance and 32 of row.
-# A block too large for the first-level cache is taken in stages: all queries pass over one part at a time.
-_CACHE_BYTES = 32 * 1024
 
 # A query accepts distances below `limit` and has `n_nearer` such hits. `bound` is that limit as a score.
 _QUERY = np.dtype(
@@ -47,26 +45,19 @@ def _set_bound(query: Any, n_planes: int) -> None:
 
 
 @subroutine
-def _plan(codes: Array, mask: Array, radius: int) -> tuple[Array, Array, Array]:
-    """Each query's state, the planes that it adds, and where each stage of that list begins."""
+def _start_queries(codes: Array, mask: Array, radius: int) -> tuple[Array, Array]:
+    """Each query's state, and the planes that it adds as the bits of a code."""
     n_bits = count_under(mask, mask)
-    block_bytes = len(mask) * LANES
-    n_stages = 1 if block_bytes <= _CACHE_BYTES or len(codes) == 1 else 2 * block_bytes // _CACHE_BYTES
-    queries = np.zeros(len(codes), _QUERY)
-    picks = np.empty(len(codes) * (n_bits // 2), np.uint32)
-    stages = np.empty((len(codes), n_stages + 1), np.int64)
-    stop = 0
+    queries, picked = np.empty(len(codes), _QUERY), np.empty(codes.shape, np.uint8)
     for number in range(len(codes)):
-        query = queries[number]
-        query.invert = -1 if 2 * count_under(codes[number], mask) > n_bits else 0
-        start, stop = stop, pick_planes(codes[number], mask, query.invert, picks, stop)
-        query.origin = stop - start if query.invert else stop - start + n_bits
-        query.limit = min(radius, n_bits) + 1
+        query, n_ones = queries[number], count_under(codes[number], mask)
+        query.invert = -1 if 2 * n_ones > n_bits else 0
+        query.origin = n_bits - n_ones if query.invert else n_bits + n_ones
+        query.limit, query.n_nearer = min(radius, n_bits) + 1, 0
         _set_bound(query, len(query.bound))
-        for stage in range(n_stages):
-            stages[number, stage] = start + (stop - start) * stage // n_stages // ROUND * ROUND
-        stages[number, n_stages] = stop
-    return queries, picks, stages
+        for byte in range(len(mask)):
+            picked[number, byte] = (codes[number, byte] ^ query.invert) & mask[byte]
+    return queries, picked
 
 
 @inner_loop
@@ -78,8 +69,8 @@ def _scan(
     zeros_at: int,
     like: tuple[int, ...],
     queries: Array,
+    steps: Array,
     picks: Array,
-    stages: Array,
     k: int,
     histograms: Array,
     log: Array,
@@ -88,59 +79,54 @@ def _scan(
     marks: Array,
 ) -> tuple[int, int]:
     """Scan blocks while the log has room. Returns the next block and the length of the log."""
-    block_size, score_size = blocks.shape[1] * WORDS, len(like) * WORDS
-    n_blocks = -(-n_rows // LANES)
-    last_stage = stages.shape[1] - 2 if len(like) > 10 else 0  # A constant for short codes.
+    n_blocks, block_size, score_size = -(-n_rows // LANES), blocks.shape[1] * WORDS, len(like) * WORDS
+    hits_at = HITS_SLOT * score_size
     for block in range(first_block, n_blocks):
         if n_logged + len(queries) * LANES > len(log):
             return block, n_logged
         position = block * block_size
         ahead, last_ahead = position + block_size, position + 2 * block_size
-        for stage in range(last_stage + 1):
-            for number in range(np.uint64(len(queries))):
-                prefetch(blocks, min(ahead, last_ahead))
-                ahead += 8
-                if stage == 0:
-                    score = load_counter(blocks, position + zeros_at, like, 1)
-                else:
-                    score = load_counter(scores, np.int64(number) * score_size, like, 0)
-                start, stop = stages[number, np.uint64(stage)], stages[number, np.uint64(stage + 1)]
-                score = add_twice(score, blocks, position, picks, start, stop)
-                if stage < last_stage:
-                    store_counter(scores, np.int64(number) * score_size, score)
-                    continue
-                query = queries[number]
-                words = mark_at_least(score, query.bound, query.invert, marks)
-                if not words:
-                    continue
-                store_counter(scores, 0, score)
-                while words:
-                    word = lowest_one(words)
-                    lanes, limit = marks[word], query.limit
-                    if len(allowed):
-                        lanes &= allowed[block * WORDS + word]
-                    while lanes:
-                        lane = lowest_one(lanes)
-                        lanes &= lanes - 1
-                        value = 0
-                        for level in range(len(like)):
-                            value |= ((scores[np.uint64(level * WORDS + word)] >> lane) & 1) << level
-                        distance = value - query.origin if query.invert else query.origin - value
-                        row = block * LANES + word * 64 + lane
-                        if distance < query.limit and row < n_rows:
-                            log[np.uint64(n_logged)] = np.int64(number) << 56 | distance << 32 | row
-                            n_logged += 1
-                            histograms[number, np.uint64(distance)] += 1
-                            query.n_nearer += 1
-                            while query.n_nearer >= k:
-                                query.limit -= 1
-                                query.n_nearer -= histograms[number, query.limit]
-                    if query.limit != limit:
-                        _set_bound(query, len(like))
-                        words &= mark_at_least(
-                            load_counter(scores, 0, like, 0), query.bound, query.invert, marks
-                        )
-                    words &= ~(1 << word)
+        store_counter(scores, ZEROS_SLOT * score_size, load_counter(blocks, position + zeros_at, like, 1))
+        for turn in range(np.uint64(len(steps))):
+            prefetch(blocks, min(ahead, last_ahead))
+            ahead += 8
+            step = steps[turn]
+            score = load_counter(scores, step.source * score_size, like, 0)
+            score = add_twice(score, blocks, position, picks, step.start, step.stop)
+            if step.target >= 0:
+                store_counter(scores, step.target * score_size, score)
+                continue
+            number = np.uint32(~step.target)
+            query = queries[number]
+            words = mark_at_least(score, query.bound, query.invert, marks)
+            if words:
+                store_counter(scores, hits_at, score)
+            while words:
+                word = lowest_one(words)
+                lanes, limit = marks[word], query.limit
+                if len(allowed):
+                    lanes &= allowed[block * WORDS + word]
+                while lanes:
+                    lane = lowest_one(lanes)
+                    lanes &= lanes - 1
+                    value = 0
+                    for level in range(len(like)):
+                        value |= ((scores[np.uint64(hits_at + level * WORDS + word)] >> lane) & 1) << level
+                    distance = value - query.origin if query.invert else query.origin - value
+                    row = block * LANES + word * 64 + lane
+                    if distance < query.limit and row < n_rows:
+                        log[np.uint64(n_logged)] = np.int64(number) << 56 | distance << 32 | row
+                        n_logged += 1
+                        histograms[number, np.uint64(distance)] += 1
+                        query.n_nearer += 1
+                        while query.n_nearer >= k:
+                            query.limit -= 1
+                            query.n_nearer -= histograms[number, query.limit]
+                if query.limit != limit:
+                    _set_bound(query, len(like))
+                    score = load_counter(scores, hits_at, like, 0)
+                    words &= mark_at_least(score, query.bound, query.invert, marks)
+                words &= ~(1 << word)
     return n_blocks, n_logged
 
 
@@ -204,15 +190,16 @@ def find_nearest(
     allows all), over the bits of `mask`, whose counter of zeros starts at `zeros_plane`. `like` is any tuple
     one longer than that counter. Returns offsets (n_queries + 1), distances and rows.
     """
-    queries, picks, stages = _plan(codes, mask, radius)
+    block, n_blocks, n_logged = first_block, -(-n_rows // LANES), 0
+    queries, picked = _start_queries(codes, mask, radius)
+    steps, picks = plan_steps(picked, n_blocks - block)
     histograms = np.zeros((len(codes), 8 * len(mask) + 2), np.uint32)
     log = np.empty(2 * len(codes) * LANES, np.int64)
-    spare = np.empty((len(codes) * len(like) + 2) * WORDS, np.int64)
+    spare = np.empty(((N_FIXED_SLOTS + len(codes)) * len(like) + 2) * WORDS, np.int64)
     aligned = spare[-(np.int64(spare.ctypes.data) // 8) % WORDS :]
-    block, n_blocks, n_logged = first_block, -(-n_rows // LANES), 0
     while True:
         block, n_logged = _scan(
-            blocks, block, n_rows, allowed, zeros_plane * WORDS, like, queries, picks, stages,
+            blocks, block, n_rows, allowed, zeros_plane * WORDS, like, queries, steps, picks,
             k, histograms, log, n_logged, aligned[WORDS:], aligned,
         )  # fmt: skip
         if block >= n_blocks:

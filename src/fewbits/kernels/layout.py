@@ -84,13 +84,10 @@ def read_codes(blocks: Array, rows: Array, codes: Array) -> None:
 
 
 @inner_loop
-def pick_planes(code: Array, mask: Array, invert: int, picks: Array, start: int) -> int:
-    """List, from ``picks[start]`` on, the positions of the planes where `code` has a one under `mask`.
-
-    With `invert` as -1 rather than 0, it lists those where it has a zero. Returns the end of the list.
-    """
+def pick_planes(code: Array, mask: Array, picks: Array, start: int) -> int:
+    """List, from ``picks[start]`` on, where the planes of `code`'s ones under `mask` are. Returns the end."""
     for byte in range(0, len(code), 8):
-        bits = (_word_at(code, byte) ^ invert) & _word_at(mask, byte)
+        bits = _word_at(code, byte) & _word_at(mask, byte)
         while bits:
             picks[start] = (8 * byte + lowest_one(bits)) * WORDS
             start += 1

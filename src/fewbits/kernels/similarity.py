@@ -65,10 +65,8 @@ def _list_planes(codes: Array, mask: Array, signed: bool) -> tuple[Array, Array,
     for byte in range(0, n_bytes, step):
         stage = slice(byte, byte + step)
         for number in range(len(codes)):
-            bounds[end + 1] = pick_planes(codes[number][stage], mask[stage], np.int64(0), picks, bounds[end])
-            bounds[end + 2] = pick_planes(
-                opposites[number][stage], mask[stage], np.int64(0), picks, bounds[end + 1]
-            )
+            bounds[end + 1] = pick_planes(codes[number][stage], mask[stage], picks, bounds[end])
+            bounds[end + 2] = pick_planes(opposites[number][stage], mask[stage], picks, bounds[end + 1])
             end += 2
     return picks, bounds, step
 
@@ -122,7 +120,7 @@ def find_similar(
     n_positions = n_bits // (1 + ternary)
     picks, bounds, step = _list_planes(codes, mask, ternary and measure != HAMMING)
     plus_picks = np.empty(n_positions, np.uint32)
-    pick_planes(mask[:n_plus], mask[:n_plus], np.int64(0), plus_picks, np.int64(0))
+    pick_planes(mask[:n_plus], mask[:n_plus], plus_picks, np.int64(0))
 
     scale = float(n_positions if measure == PEARSON else 2 if measure == HAMMING else 1)
     weights, shifts, query_scales = np.zeros(n_queries), np.zeros(n_queries), np.empty(n_queries)
