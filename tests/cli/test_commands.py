@@ -192,3 +192,17 @@ def test_the_demo_learns_each_new_class(ask):
     assert overall == sorted(overall)
     assert min(stage["accuracy_on_new"] for stage in scores["stages"]) > 0.9
     assert scores["precision_at_100"]["learned"] > scores["precision_at_100"]["cosine"] + 0.1
+
+
+def test_a_typed_label_matches_however_its_accent_is_stored(ask):
+    Path("drinks.csv").write_text("id,label,x0,x1\na,caf\u00e9,1,0\nb,tea,0,1\n", encoding="utf-8")
+    ask("add", "drinks.fewbits", "drinks.csv")
+    results = ask("search", "drinks.fewbits", "drinks.csv", "--label", "cafe\u0301 ")["results"]
+    assert [hit["id"] for hit in results[1]["hits"]] == ["a"]
+
+
+def test_an_output_never_replaces_the_label_file(shop, refusal):
+    Path("y.csv").write_text("label\na\nb\nc\nd\n")
+    assert "their labels" in refusal(
+        "classify", shop, "items.csv", "--labels", "y.csv", "-o", "y.csv", "--overwrite"
+    )

@@ -13,9 +13,18 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
+
+def _as_read(labels: list[str] | None) -> list[str] | None:
+    """Typed labels in the form that those from files get."""
+    from fewbits.io.values import composed
+
+    return labels and [composed(label.strip()) for label in labels]
+
+
 HitsOption = Annotated[int, typer.Option("-k", "--k", metavar="N", min=1, help="How many hits a query gets.")]
 FilterOption = Annotated[
-    list[str] | None, typer.Option(metavar="TEXT", help="Find only items with this label. Repeatable.")
+    list[str] | None,
+    typer.Option(metavar="TEXT", callback=_as_read, help="Find only items with this label. Repeatable."),
 ]
 OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help="Write the table to a CSV file.")
@@ -23,7 +32,9 @@ OutputOption = Annotated[
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a file that is already there.")]
 
 
-def check_output(path: Path | None, inputs: Iterable[Path], overwrite: bool, suffix: str = ".csv") -> None:
+def check_output(
+    path: Path | None, inputs: Iterable[Path | None], overwrite: bool, suffix: str = ".csv"
+) -> None:
     """Refuse a file that cannot be written, before the work is done."""
     if path is None:
         return
@@ -31,8 +42,10 @@ def check_output(path: Path | None, inputs: Iterable[Path], overwrite: bool, suf
         raise ValueError(f"the name {path} must end in {suffix}")
     if path.exists() and not overwrite:
         raise FileExistsError(f"{path} already exists; pass --overwrite to replace it")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise ValueError(f"{path} holds the items or the queries: choose another name for the output")
+    if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
+        raise ValueError(
+            f"{path} holds the items, the queries or their labels: choose another name for the output"
+        )
 
 
 def hit_records(queries: "Items", hits: Any) -> Iterator[Record]:

@@ -33,7 +33,7 @@ def classify(
       fewbits classify tickets.fewbits --text "my card is lost"
       fewbits classify tickets.fewbits inbox.csv --reject 0.05 -o answers.csv
     """
-    results.check_output(output, [collection, *(queries or ())], overwrite)
+    results.check_output(output, [collection, inputs.labels, *(queries or ())], overwrite)
     records: list[results.Record] = []
     with collections.open_collection(collection) as store:
         for batch in collections.read_queries(store, queries, text, inputs):

@@ -82,7 +82,7 @@ def fit(
     """
     from fewbits.cli.encoders import build_encoder
 
-    results.check_output(saved, [Path(data)], overwrite, ".npz")
+    results.check_output(saved, [Path(data), inputs.labels], overwrite, ".npz")
     model = build_encoder(encoder, bits)
     with _connected(scheduler, workers) as cluster:
         fitted = cluster.fit(model, data, progress=True, **inputs.for_reader)
@@ -147,7 +147,7 @@ def search(
     Example:
       fewbits cluster search shards/ queries.npy -k 5 --workers 4
     """
-    results.check_output(output, [queries], overwrite)
+    results.check_output(output, [queries, inputs.labels], overwrite)
     items = _read_queries(queries, inputs)
     with _connected(scheduler, workers) as cluster, cluster.Shards(shards, metric=metric) as opened:
         hits = opened.search(items.vectors, k, labels=label or None)
@@ -172,7 +172,7 @@ def classify(
     Example:
       fewbits cluster classify shards/ queries.parquet --workers 4
     """
-    results.check_output(output, [queries], overwrite)
+    results.check_output(output, [queries, inputs.labels], overwrite)
     items = _read_queries(queries, inputs)
     with _connected(scheduler, workers) as cluster, cluster.Shards(shards) as opened:
         answers = opened.classify(items.vectors)

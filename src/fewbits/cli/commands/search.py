@@ -43,7 +43,7 @@ def search(
       fewbits search tickets.fewbits --text "my card is lost"
       fewbits search pets.fewbits photo.jpg --sheet hits.png
     """
-    results.check_output(output, [collection, *(queries or ())], overwrite)
+    results.check_output(output, [collection, inputs.labels, *(queries or ())], overwrite)
     records: list[results.Record] = []
     with collections.open_collection(collection) as store:
         if label and (unknown := set(label).difference(store.info().labels)):
