@@ -156,15 +156,10 @@ def scale(n_items: int) -> list[Any]:
             shop.search(draw(200)[0])
             query = statistics.median(seconds(shop.search, each) for each in draw(200)[0])
             one = statistics.median(seconds(shop.add, [f"late-{n}"], *draw(1)) for n in range(100))
-            verifying = seconds(shop.verify)
-        milliseconds = [round(1000 * each, 1) for each in (opening, cold, query, one, verifying)]
-        return [
-            n_items,
-            adding,
-            round(n_items / adding),
-            *map(str, milliseconds),
-            path.stat().st_size // n_items,
-        ]
+            verifying, found = seconds(shop.verify), shop.audit(n_queries=300).recall
+        milliseconds = [f"{1000 * each:.1f}" for each in (opening, cold, query, one, verifying)]
+        size = path.stat().st_size // n_items
+        return [n_items, adding, round(n_items / adding), *milliseconds, size, found]
 
 
 def main() -> None:
@@ -193,17 +188,8 @@ def main() -> None:
         rows = [row for name, data in sets.items() for row in peers(name, data)]
         print_table(["data", "index", "code bytes", "shortlist", "recall@10", "queries/s"], rows, "Re-ranked")
     if "scale" in options.parts:
-        headings = [
-            "items",
-            "add s",
-            "items/s",
-            "open ms",
-            "+ cold query",
-            "query",
-            "add one",
-            "verify",
-            "bytes",
-        ]
+        timings = ["add s", "items/s", "open ms", "+ cold query", "query", "add one", "verify"]
+        headings = ["items", *timings, "bytes", "recall@10"]
         print_table(headings, map(scale, options.items), "128 features, in batches of 10,000")
 
 

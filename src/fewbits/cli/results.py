@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 
-def _as_read(labels: list[str] | None) -> list[str] | None:
+def _as_read(labels: list[str] | None) -> list[str]:
     """Typed labels in the form that those from files get."""
     from fewbits.io.values import composed
 
-    return labels and [composed(label.strip()) for label in labels]
+    return [composed(label.strip()) for label in labels or ()]
 
 
 HitsOption = Annotated[int, typer.Option("-k", "--k", metavar="N", min=1, help="How many hits a query gets.")]
