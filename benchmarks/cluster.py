@@ -10,6 +10,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet
 from distributed import Client
@@ -82,7 +83,7 @@ def run_large_job(client: Client, folder: Path, memory: float, multiple: float) 
     rows = []
 
     def sent() -> int:
-        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+        return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
     def timed(name: str, call: Callable[[], Any]) -> Any:
         start, before = time.perf_counter(), sent()
@@ -104,7 +105,7 @@ def run_large_job(client: Client, folder: Path, memory: float, multiple: float) 
     timed("score, 1,000 queries", lambda: shards.score(queries, labels))
     size = f"{n_bytes / 1e9:.1f} GB, {n_bytes / N_WORKERS / memory:.1f}x the workers' memory"
     title = f"{n_rows:,} rows of {N_FEATURES} in {n_files} files: {size}"
-    print_table(["step", "seconds", "core-µs a row", "MB sent by workers"], rows, title)
+    print_table(["step", "seconds", "core-µs a row", "MB over loopback"], rows, title)
     print_facts(
         {
             "accuracy": float(np.mean(np.array(answers.labels, int) == labels)),

@@ -40,6 +40,10 @@ def test_its_own_anchors_do_as_well(items, hasher, parquet_folder):
         assert mean_average_precision(fitted, *items) > expected - 0.02
 
 
+def test_dask_knows_the_size_of_a_partitions_sums(hasher):
+    assert dask.sizeof.sizeof(hasher) > 128 * 64 * 4
+
+
 def test_a_quantizer_gets_the_mean_of_all_rows(items, parquet_folder):
     for X in (da.from_array(items[0], UNEVEN), parquet_folder, f"{parquet_folder}/*.parquet"):
         assert_allclose(fit(fb.TernaryQuantizer(), X).mean_, items[0].mean(axis=0, dtype=float))

@@ -1,15 +1,27 @@
 """Building and running Dask graphs."""
 
+import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask
 from dask.delayed import Delayed
+from dask.sizeof import sizeof
 from distributed import Client, as_completed, get_client
 
+from fewbits.estimator import StreamingEncoder
+from fewbits.frozen import FrozenEncoder
+from fewbits.hashers.sample import Sample
+from fewbits.metrics import DistanceCounts
 from fewbits.progress import progress_bar
 
 _FAN_IN = 8
+
+
+@sizeof.register((DistanceCounts, FrozenEncoder, Sample, StreamingEncoder))
+def _pickled_size(value: Any) -> int:
+    """Dask places and spills results by their size, and would take these for a few bytes."""
+    return len(pickle.dumps(value))
 
 
 def shared(value: Any) -> Delayed:
