@@ -1,6 +1,7 @@
 """`fewbits cluster`: fit, encode, search, classify and score on Dask."""
 
 import logging
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,11 @@ WorkersOption = Annotated[
 ]
 
 
+def _end_on_interrupt() -> None:
+    """Ctrl-C reaches local workers too. They should end at once, not finish a task and print a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def _connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     """Connect to the cluster, and yield `fewbits.dask`."""
@@ -41,9 +47,14 @@ def _connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     from fewbits import dask  # isort: skip  # It names the extra if Dask is missing.
     from distributed import Client
 
+    if scheduler:
+        with Client(scheduler):
+            yield dask
+        return
     # A Dask scheduler runs whatever reaches it, so ours listens on loopback alone, as does its status page.
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-    with Client(scheduler) if scheduler else Client(n_workers=workers, threads_per_worker=1, **local):
+    with Client(n_workers=workers, threads_per_worker=1, **local) as client:
+        client.run(_end_on_interrupt)
         yield dask
 
 
