@@ -76,9 +76,8 @@ class Exemplars:
         """The k best of each class or, if `n_classes` is None, of all the rows as one group."""
         groups = self.classes if n_classes else None
         if self._index is None or _storage(self._flags | queries.flags) != self.storage:
-            numbers = np.zeros(len(self), np.int32) if groups is None else groups
             return floats.most_similar(
-                queries.floats(), self._tiles(), k, numbers, n_classes or 1, similarity
+                queries.floats(), self._tiles(), len(self), k, groups, n_classes or 1, similarity
             )
         # The index takes bits as 0 and 1. Pearson is the same for signs; the others follow from Hamming.
         by_hamming = self.storage == "signs" and similarity != "pearson"

@@ -1,12 +1,12 @@
 """The most similar float rows in each group, by BLAS in tiles."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.frozen import Rows
+from fewbits.index.ranking import ONE_GROUP, Rankings
 from fewbits.kernels.classify import keep_best, sum_powers
 from fewbits.validation import row_blocks
 
@@ -58,30 +58,21 @@ def _condition(queries: Rows, similarity: str) -> tuple[Rows, NDArray[np.float64
 def most_similar(
     queries: Rows,
     tiles: Iterable[tuple[Rows, NDArray[np.float64]]],
+    n_rows: int,
     k: int,
-    groups: NDArray[Any],
+    groups: NDArray[np.int32] | None,
     n_groups: int,
     similarity: str,
 ) -> Neighbours:
-    """As `Index.most_similar`, over consecutive tiles of exemplars and their `row_moments`."""
+    """As `Index.most_similar`, over `n_rows` exemplars in consecutive tiles, with their `row_moments`."""
     queries, query_terms = _condition(queries, similarity)
-    similarities = np.full((len(queries), n_groups, k), -np.inf, np.float32)
-    rows = np.full(similarities.shape, -1, np.int64)
+    rankings, groups = Rankings(len(queries), n_groups, k, n_rows), ONE_GROUP if groups is None else groups
     width, first_row = queries.shape[1], 0
     for exemplars, moments in tiles:
         terms = _terms(moments, width, similarity)
         for start in range(0, len(queries), _TILE_QUERIES):
-            block = slice(start, start + _TILE_QUERIES)
-            inner = queries[block] @ exemplars.T
-            keep_best(
-                inner,
-                width,
-                query_terms[block],
-                terms,
-                groups[first_row:],
-                first_row,
-                similarities[block],
-                rows[block],
-            )
+            block, best = slice(start, start + _TILE_QUERIES), rankings.best[start // rankings.width :]
+            keep_best(queries[block] @ exemplars.T, width, query_terms[block], terms, groups, first_row, best)
         first_row += len(exemplars)
-    return similarities, rows
+    costs, rows = rankings.finish()
+    return 0 - costs, rows

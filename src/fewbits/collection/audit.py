@@ -107,9 +107,8 @@ def _exact_search(
         as_unit(chunk[row : row + TILE_ROWS]) for chunk in chunks for row in range(0, len(chunk), TILE_ROWS)
     )
     groups = roster.alive.astype(np.int32) + roster.labelled  # Deleted, unlabelled, labelled.
-    cosines, rows = most_similar(
-        queries, ((tile, row_moments(tile)) for tile in tiles), max(k, _VOTERS), groups, 3, "cosine"
-    )
+    with_moments = ((tile, row_moments(tile)) for tile in tiles)
+    cosines, rows = most_similar(queries, with_moments, len(groups), max(k, _VOTERS), groups, 3, "cosine")
     live_cosines, live_rows = cosines[:, 1:].reshape(len(queries), -1), rows[:, 1:].reshape(len(queries), -1)
     order = np.lexsort((live_rows, -live_cosines))[:, :k]
     return (

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fewbits.codes import Codes
 from fewbits.index.merge import RaggedHits, join_queries, merge_ragged, merge_ranked
+from fewbits.index.ranking import ONE_GROUP, Rankings
 from fewbits.index.sliced import SlicedCodes
 from fewbits.kernels.hamming import MAX_QUERIES, find_nearest
 from fewbits.kernels.planes import LANES
@@ -26,7 +27,6 @@ _COPY_COST = 1000  # So does copying it out for a filter.
 _TASK_BYTES = 1 << 19  # A task's queries, whose lists of planes take up to 64 times as much.
 
 _ALLOW_ALL = np.zeros(0, np.int64)
-_ONE_GROUP = np.zeros(0, np.int32)
 
 
 class Scan:
@@ -58,10 +58,9 @@ class Scan:
 
     def nearest(self, k: int, radius: int) -> RaggedHits:
         """Each query's first `k` rows within a Hamming `radius`."""
-        like = (0,) * (self.sliced.depth + 1)
 
         def search(queries: Codes, source: tuple[Any, ...]) -> RaggedHits:
-            return RaggedHits(*find_nearest(*source, like, queries, k, radius))
+            return RaggedHits(*find_nearest(*source, queries, k, radius))
 
         hits = join_queries([merge_ragged(parts, k) for parts in self._run(search, cost=1)])
         return hits if self.kept_rows is None else hits._replace(rows=self.kept_rows[hits.rows])
@@ -81,17 +80,16 @@ class Scan:
         A place that no item fills holds `ceiling` and row -1.
         """
         if groups is None:
-            groups = _ONE_GROUP
+            groups = ONE_GROUP
         elif self.kept_rows is not None:
             groups = groups[self.kept_rows]
 
         def search(queries: Codes, source: tuple[Any, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
-            shape = (len(queries), n_groups, k)
-            costs, rows = np.full(shape, ceiling, np.float32), np.full(shape, -1, np.int64)
-            if costs.size:
-                options = (ternary, measure, base, groups)
-                find_similar(*source, self.sliced.depth, queries, *options, costs, rows)
-            return costs, rows
+            _, first_block, n_rows, *_ = source
+            rankings = Rankings(len(queries), n_groups, k, n_rows - first_block * LANES, ceiling)
+            if rankings.best.size:
+                find_similar(*source, queries, ternary, measure, base, groups, rankings.best)
+            return rankings.finish()
 
         tiles = [merge_ranked(parts, k) for parts in self._run(search, cost=3)]
         costs, rows = tiles[0] if len(tiles) == 1 else map(np.concatenate, zip(*tiles, strict=True))
@@ -117,7 +115,8 @@ class Scan:
     def _run(self, search: Callable[[Codes, tuple[Any, ...]], Result], cost: int) -> list[list[Result]]:
         """The results for each tile of queries, in each consecutive range of rows."""
         sliced, queries, n_queries = self.sliced, self.queries, len(self.queries)
-        view = (self.allowed, sliced.masks[self.mask_number], sliced.zeros_plane(self.mask_number))
+        like = (0,) * (sliced.depth + 1)
+        view = (self.allowed, sliced.masks[self.mask_number], sliced.zeros_plane(self.mask_number), like)
         # Choosing among the first rows costs a query as much as scanning many more.
         query_work = cost * (sliced.n_rows + 10_000) * max(queries.shape[1], 8)
         work = query_work * (n_queries + _LOAD_COST)

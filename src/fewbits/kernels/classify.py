@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fewbits.kernels.jit import kernel
 from fewbits.kernels.planes import count_ones
+from fewbits.kernels.ranking import offer, rank_of
 
 Array = NDArray[Any]
 
@@ -29,37 +30,24 @@ def split_signs(values: Array, positive: Array, negative: Array) -> int:
 
 @kernel
 def keep_best(
-    inner: Array,
-    width: int,
-    query_terms: Array,
-    terms: Array,
-    groups: Array,
-    first_row: int,
-    similarities: Array,
-    rows: Array,
+    inner: Array, n_values: int, query_terms: Array, terms: Array, groups: Array, first_row: int, best: Array
 ) -> None:
-    """Merge a tile of `inner` products, (queries, exemplars), into sorted lists, (queries, groups, k).
+    """Offer `best` a tile of `inner` products, (queries, exemplars), at a cost of minus their similarity.
 
     Each row of `query_terms` and `terms` is a sum and a scale, and the similarity of a pair is
-    ``(inner - sum * sum' / width) * scale * scale'``. Ties go to the earlier row.
+    ``(inner - sum * sum' / n_values) * scale * scale'``.
     """
-    last = similarities.shape[2] - 1
+    n_items, width = inner.shape[1], best.shape[3]
     sums, scales = terms[:, 0].copy(), terms[:, 1].copy()
-    tile = np.empty(inner.shape[1], np.float32)
+    ranks = np.zeros((width, n_items + 16), np.int32)  # Rows a power of two apart would share cache sets.
     for query in range(len(inner)):
-        products, total, scale = inner[query], query_terms[query, 0], query_terms[query, 1] / width
-        for item in range(len(tile)):
-            tile[item] = (width * np.float64(products[item]) - total * sums[item]) * (scale * scales[item])
-        best, best_rows = similarities[query], rows[query]
-        for item in range(len(tile)):
-            group, similarity = groups[item], tile[item]
-            if similarity > best[group, last]:
-                place = last
-                while place and best[group, place - 1] < similarity:
-                    best[group, place] = best[group, place - 1]
-                    best_rows[group, place] = best_rows[group, place - 1]
-                    place -= 1
-                best[group, place], best_rows[group, place] = similarity, first_row + item
+        products, total, scale = inner[query], query_terms[query, 0], query_terms[query, 1] / n_values
+        query_ranks = ranks[query % width]
+        for item in range(n_items):
+            similarity = (n_values * np.float64(products[item]) - total * sums[item]) * (scale * scales[item])
+            query_ranks[item] = rank_of(np.float32(0) - np.float32(similarity))
+        if (query + 1) % width == 0 or query + 1 == len(inner):
+            offer(best[query // width], ranks, n_items, groups, first_row)
 
 
 @kernel(fastmath={"reassoc", "contract"})  # The sum vectorises only if it may be reordered.

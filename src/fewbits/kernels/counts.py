@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.kernels.jit import inner_loop, kernel
-from fewbits.kernels.layout import pick_planes
+from fewbits.kernels.layout import PICKS_SLACK, pick_planes
 from fewbits.kernels.planes import LANES, WORDS
 from fewbits.kernels.products import SCRATCH_WORDS, add_picked, read_ones
 
@@ -86,7 +86,7 @@ def count_distances(
     (n_queries, any) gets a 1 at the rank of each relevant item.
     """
     n_distances = totals.shape[1]
-    mask, picks = np.full(codes.shape[1], 255, np.uint8), np.empty(n_distances, np.uint32)
+    mask, picks = np.full(codes.shape[1], 255, np.uint8), np.empty(n_distances + PICKS_SLACK, np.uint32)
     scratch = np.empty(SCRATCH_WORDS, np.int64)
     distances, marks = np.empty(ones.size, ones.dtype), np.zeros(n_rows, np.int32)
     copies = np.empty(n_distances * _COPIES, np.uint32)

@@ -15,15 +15,13 @@ from numpy.typing import NDArray
 
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
 from fewbits.kernels.layout import count_under
-from fewbits.kernels.plan import HITS_SLOT, N_FIXED_SLOTS, ZEROS_SLOT, plan_steps
+from fewbits.kernels.plan import N_FIXED_SLOTS, SPARE_SLOT, START_SLOT, allocate_planes, plan_steps, take_step
 from fewbits.kernels.planes import (
     LANES,
     WORDS,
-    add_twice,
     load_counter,
     lowest_one,
     mark_at_least,
-    prefetch,
     store_counter,
 )
 
@@ -80,19 +78,15 @@ def _scan(
 ) -> tuple[int, int]:
     """Scan blocks while the log has room. Returns the next block and the length of the log."""
     n_blocks, block_size, score_size = -(-n_rows // LANES), blocks.shape[1] * WORDS, len(like) * WORDS
-    hits_at = HITS_SLOT * score_size
+    hits_at = SPARE_SLOT * score_size
     for block in range(first_block, n_blocks):
         if n_logged + len(queries) * LANES > len(log):
             return block, n_logged
         position = block * block_size
-        ahead, last_ahead = position + block_size, position + 2 * block_size
-        store_counter(scores, ZEROS_SLOT * score_size, load_counter(blocks, position + zeros_at, like, 1))
+        store_counter(scores, START_SLOT * score_size, load_counter(blocks, position + zeros_at, like, 1))
         for turn in range(np.uint64(len(steps))):
-            prefetch(blocks, min(ahead, last_ahead))
-            ahead += 8
             step = steps[turn]
-            score = load_counter(scores, step.source * score_size, like, 0)
-            score = add_twice(score, blocks, position, picks, step.start, step.stop)
+            score = take_step(step, scores, like, blocks, position, picks)
             if step.target >= 0:
                 store_counter(scores, step.target * score_size, score)
                 continue
@@ -192,15 +186,14 @@ def find_nearest(
     """
     block, n_blocks, n_logged = first_block, -(-n_rows // LANES), 0
     queries, picked = _start_queries(codes, mask, radius)
-    steps, picks = plan_steps(picked, n_blocks - block)
+    steps, picks = plan_steps(picked, n_blocks - block, blocks.shape[1])
     histograms = np.zeros((len(codes), 8 * len(mask) + 2), np.uint32)
     log = np.empty(2 * len(codes) * LANES, np.int64)
-    spare = np.empty(((N_FIXED_SLOTS + len(codes)) * len(like) + 2) * WORDS, np.int64)
-    aligned = spare[-(np.int64(spare.ctypes.data) // 8) % WORDS :]
+    planes = allocate_planes(1 + (N_FIXED_SLOTS + len(codes)) * len(like))
     while True:
         block, n_logged = _scan(
             blocks, block, n_rows, allowed, zeros_plane * WORDS, like, queries, steps, picks,
-            k, histograms, log, n_logged, aligned[WORDS:], aligned,
+            k, histograms, log, n_logged, planes[WORDS:], planes,
         )  # fmt: skip
         if block >= n_blocks:
             return _sort_hits(log[:n_logged], queries, histograms, k)

@@ -15,13 +15,19 @@ from fewbits.kernels.planes import (
     LANES,
     WORDS,
     blend_plane,
+    copy_eight,
     count_ones,
     load_word,
-    lowest_one,
+    prefetch,
     transpose_square,
 )
 
 Array = NDArray[Any]
+
+PICKS_SLACK = 8
+
+_BITS_OF_BYTE = np.arange(256)[:, None] >> np.arange(8) & 1
+_PICKS_OF_BYTE = (WORDS * np.argsort(-_BITS_OF_BYTE, kind="stable")).astype(np.uint32)  # Its ones first.
 
 
 @inner_loop(forceinline=True)
@@ -60,6 +66,10 @@ def write_codes(blocks: Array, first_row: int, codes: Array, masks: Array) -> No
         zeros[:] = 0
         for byte in range(0, n_bytes, 8):
             first_mask, last_mask = _word_at(masks[0], byte), _word_at(masks[-1], byte)
+            # The CPU cannot foresee reads by column, so each column fetches part of the next block.
+            ahead = (LANES - skipped) * n_bytes + byte * LANES
+            for line in range(ahead, min(ahead + 8 * LANES, len(data)), 64):
+                prefetch(data, line)
             for lane in lanes:
                 bits = _word_at(data, (lane - skipped) * n_bytes + byte)
                 square[lane & 63, lane >> 6] = bits
@@ -85,13 +95,14 @@ def read_codes(blocks: Array, rows: Array, codes: Array) -> None:
 
 @inner_loop
 def pick_planes(code: Array, mask: Array, picks: Array, start: int) -> int:
-    """List, from ``picks[start]`` on, where the planes of `code`'s ones under `mask` are. Returns the end."""
-    for byte in range(0, len(code), 8):
-        bits = _word_at(code, byte) & _word_at(mask, byte)
-        while bits:
-            picks[start] = (8 * byte + lowest_one(bits)) * WORDS
-            start += 1
-            bits &= bits - 1
+    """List, from ``picks[start]`` on, where the planes of `code`'s ones under `mask` are. Returns the end.
+
+    It may overwrite PICKS_SLACK entries past the end.
+    """
+    for byte in range(len(code)):
+        bits = np.int64(code[byte] & mask[byte])
+        copy_eight(picks, start, _PICKS_OF_BYTE, 8 * bits, 8 * byte * WORDS)
+        start += count_ones(bits)
     return start
 
 

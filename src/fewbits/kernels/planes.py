@@ -18,8 +18,7 @@ _HAS_AVX512 = "+avx512f" in _FEATURES
 
 LANES = 512 if _HAS_AVX512 else 256  # Wider than the registers, and the counters would spill.
 WORDS = LANES // 64
-ROUND_LEVELS = 4
-ROUND = 1 << ROUND_LEVELS  # Planes that one round of the adder tree takes in.
+ROUND = 32  # The adder tree is fastest on a multiple of this many planes.
 
 _BIT, _BYTE, _INT, _WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, WORDS)
@@ -78,16 +77,25 @@ def _repeat(builder: Any, value: Value, count: int) -> Value:
     return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(_INT, count), None))
 
 
+def _logic(builder: Any, table: int, a: Value, b: Value, c: Value) -> Value:
+    """Any function of three planes, as one AVX-512 instruction. LLVM does not find these by itself."""
+    signature = ir.FunctionType(_VECTOR, [_VECTOR, _VECTOR, _VECTOR, _INT])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.pternlog.q.512")
+    return builder.call(function, [a, b, c, _INT(table)])
+
+
+def _majority(builder: Any, a: Value, b: Value, c: Value) -> Value:
+    if _HAS_AVX512:
+        return _logic(builder, 0b11101000, a, b, c)
+    return builder.or_(builder.and_(a, b), builder.and_(builder.xor(a, b), c))
+
+
 def _add(builder: Any, a: Value, b: Value, c: Value) -> tuple[Value, Value]:
     """The sum and the carry of three planes."""
-    if _HAS_AVX512:  # One instruction each, given as a truth table. LLVM does not find them by itself.
-        signature = ir.FunctionType(_VECTOR, [_VECTOR, _VECTOR, _VECTOR, _INT])
-        logic = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.pternlog.q.512")
-        return builder.call(logic, [a, b, c, _INT(0b10010110)]), builder.call(
-            logic, [a, b, c, _INT(0b11101000)]
-        )
-    differ = builder.xor(a, b)
-    return builder.xor(differ, c), builder.or_(builder.and_(a, b), builder.and_(differ, c))
+    if _HAS_AVX512:  # The sum overwrites `a`, so the carry is taken from the sum, which saves a copy.
+        total = _logic(builder, 0b10010110, a, b, c)
+        return total, _logic(builder, 0b10110010, b, total, c)
+    return builder.xor(builder.xor(a, b), c), _majority(builder, a, b, c)
 
 
 @intrinsic
@@ -123,6 +131,8 @@ def add_twice(
 
     A tree of carry-save adders takes about one full adder a plane, however deep the counter is.
     """
+    # Each round ends with a carry through the upper levels, so a deep counter gains from longer rounds.
+    round_levels = 5 if _HAS_AVX512 and counter.count > 12 else 4
 
     def emit(
         builder: Any,
@@ -141,26 +151,34 @@ def add_twice(
             builder.store(total, levels[level])
             return carry
 
-        def absorb(level: int, cursor: Value, step: int = 0) -> Value:
-            """Add 2**level planes into the levels below `level`, and return what carries out of them."""
-            if level == 0:
-                return _load(builder, origin, builder.zext(_load(builder, picks, cursor, step, _INT), _WORD))
-            half = 1 << level - 1
-            return add_at(level - 1, absorb(level - 1, cursor, step), absorb(level - 1, cursor, step + half))
+        def absorb(top: int, cursor: Value) -> Value:
+            """Add 2**top planes into the levels below `top`, and return what carries out of them."""
+            waiting: list[list[Value]] = [[] for _ in range(top + 1)]
+            for step in range(1 << top):
+                pick = builder.zext(_load(builder, picks, cursor, step, _INT), _WORD)
+                waiting[0].append(_load(builder, origin, pick))
+                for level in range(top):
+                    if len(waiting[level]) == 3:
+                        total, carry = _add(builder, *waiting[level])
+                        waiting[level] = [total]
+                        waiting[level + 1].append(carry)
+            for level in range(top):  # The counter joins last, so a round hardly waits for the one before.
+                waiting[level + 1].append(add_at(level, *waiting[level]))
+            return waiting[top][0]
 
         def ripple(carry: Value) -> None:
-            for level in range(ROUND_LEVELS, len(levels)):
+            for level in range(round_levels, len(levels)):
                 plane = builder.load(levels[level])
                 builder.store(builder.xor(plane, carry), levels[level])
                 carry = builder.and_(plane, carry)
 
-        n_odd = builder.and_(builder.sub(stop, start), _WORD(ROUND - 1))
+        n_odd = builder.and_(builder.sub(stop, start), _WORD((1 << round_levels) - 1))
         first_odd = builder.sub(stop, n_odd)
-        with cgutils.for_range_slice(builder, start, first_odd, _WORD(ROUND)) as (cursor, _):
-            ripple(absorb(ROUND_LEVELS, cursor))
+        with cgutils.for_range_slice(builder, start, first_odd, _WORD(1 << round_levels)) as (cursor, _):
+            ripple(absorb(round_levels, cursor))
         with builder.if_then(cgutils.is_not_null(builder, n_odd)):
             carry = _ZERO
-            for level in range(ROUND_LEVELS):  # What is left, by the binary digits of its count.
+            for level in range(round_levels):  # What is left, by the binary digits of its count.
                 extra = cgutils.alloca_once_value(builder, _ZERO)
                 with builder.if_then(cgutils.is_not_null(builder, builder.and_(n_odd, _WORD(1 << level)))):
                     cursor = builder.add(first_odd, builder.and_(n_odd, _WORD((1 << level) - 1)))
@@ -184,7 +202,7 @@ def mark_at_least(_: Any, counter: Value, bound: Value, invert: Value, marks: Va
         carry = builder.not_(_ZERO)  # number >= bound is the carry out of number + ~bound + 1.
         for level, plane in enumerate(counter):
             bit = _repeat(builder, _load(builder, bound, _WORD(level), kind=_INT), 2 * WORDS)
-            carry = _add(builder, plane, builder.bitcast(bit, _VECTOR), carry)[1]
+            carry = _majority(builder, plane, builder.bitcast(bit, _VECTOR), carry)
         marked = builder.xor(carry, _repeat(builder, invert, WORDS))
         _store(builder, marked, marks, _WORD(0))
         return builder.zext(
@@ -280,14 +298,57 @@ def blend_plane(_: Any, target: Value, position: Value, source: Value, origin: V
 
 
 @intrinsic
+def copy_eight(_: Any, target: Value, position: Value, source: Value, origin: Value, offset: Value) -> Any:
+    """Copy eight 32-bit integers, adding `offset` to each."""
+
+    def emit(
+        builder: Any, target: Value, position: Value, source: Value, origin: Value, offset: Value
+    ) -> None:
+        values = _load(builder, source, origin, kind=ir.VectorType(_INT, 8))
+        _store(
+            builder, builder.add(values, _repeat(builder, builder.trunc(offset, _INT), 8)), target, position
+        )
+
+    return _operation(types.void, (target, position, source, origin, offset), emit)
+
+
+@intrinsic
+def gather_keys(_: Any, ranks: Value, position: Value, stride: Value, row: Value) -> Any:
+    """WORDS keys: each has one of the int32 `ranks`, `stride` apart, above the 32 bits of `row`."""
+
+    def emit(builder: Any, ranks: Value, position: Value, stride: Value, row: Value) -> Value:
+        column = ir.Constant(ir.VectorType(_INT, WORDS), None)
+        for word in range(WORDS):
+            rank = _load(builder, ranks, builder.add(position, builder.mul(stride, _WORD(word))), kind=_INT)
+            column = builder.insert_element(column, rank, _INT(word))
+        high = builder.shl(builder.zext(column, _VECTOR), ir.Constant(_VECTOR, [32] * WORDS))
+        return builder.or_(high, _repeat(builder, row, WORDS))
+
+    return _operation(_PLANE, (ranks, position, stride, row), emit)
+
+
+@intrinsic
+def keep_lesser(_: Any, words: Value, position: Value, keys: Value) -> Any:
+    """Leave in each of WORDS words the lesser of it and its key, and return the greater ones."""
+
+    def emit(builder: Any, words: Value, position: Value, keys: Value) -> Value:
+        kept = _load(builder, words, position)
+        lesser = builder.icmp_signed("<", keys, kept)
+        _store(builder, builder.select(lesser, keys, kept), words, position)
+        return builder.select(lesser, kept, keys)
+
+    return _operation(_PLANE, (words, position, keys), emit)
+
+
+@intrinsic
 def prefetch(_: Any, words: Value, position: Value) -> Any:
-    """Start fetching a plane into the second-level cache. A position past the array does no harm."""
+    """Start fetching a cache line. A position past the array does no harm."""
 
     def emit(builder: Any, words: Value, position: Value) -> None:
         address = _address(builder, words, position, kind=_BYTE)
         signature = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
 
     return _operation(types.void, (words, position), emit)
 

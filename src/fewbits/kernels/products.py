@@ -18,15 +18,25 @@ from fewbits.kernels.planes import (
 Array = NDArray[Any]
 
 _COUNTER = (0,) * 12
-_MAX_PICKS = 2032  # Whole rounds of the adder tree, and twice their sum fits the counter.
+_MAX_PICKS = 2016  # Whole rounds of the adder tree, and twice their sum fits the counter.
 SCRATCH_WORDS = (8 + len(_COUNTER)) * WORDS  # A byte for each lane, and then a counter.
 _COUNTER_AT = 8 * WORDS
 
 
 @inner_loop(forceinline=True)
-def _add_counter(
+def bit_length(count: int) -> int:
+    """The planes that a counter needs to reach `count`."""
+    n_planes = 0
+    while count >> n_planes:
+        n_planes += 1
+    return n_planes
+
+
+@inner_loop(forceinline=True)
+def add_counter(
     numbers: Array, words: Array, position: int, n_planes: int, weight: int, scratch: Array
 ) -> None:
+    """Add to `numbers` (LANES integers) `weight` times the counter of `n_planes` stored at `position`."""
     for level in range(0, n_planes, 8):
         spread_to_bytes(words, position + level * WORDS, n_planes - level, scratch)
         add_bytes(numbers, scratch, weight << level)
@@ -41,10 +51,7 @@ def add_picked(
         stop = min(start + _MAX_PICKS, len(picks))
         counter = load_counter(scratch, 0, _COUNTER, 12)
         store_counter(scratch, _COUNTER_AT, add_twice(counter, blocks, position, picks, start, stop))
-        n_planes = 1
-        while (stop - start) >> n_planes:
-            n_planes += 1
-        _add_counter(numbers, scratch, _COUNTER_AT + WORDS, n_planes, weight, scratch)
+        add_counter(numbers, scratch, _COUNTER_AT + WORDS, bit_length(stop - start), weight, scratch)
 
 
 @inner_loop
@@ -54,4 +61,4 @@ def read_ones(
     """Set `numbers` (LANES integers) to each code's ones, from the stored counter of its zeros."""
     for lane in range(LANES):
         numbers[lane] = n_bits
-    _add_counter(numbers, blocks, (block * blocks.shape[1] + zeros_plane) * WORDS, depth, -1, scratch)
+    add_counter(numbers, blocks, (block * blocks.shape[1] + zeros_plane) * WORDS, depth, -1, scratch)
