@@ -15,7 +15,8 @@ from benchmarks.timing import best_time
 from fewbits.cli.output import print_table
 
 N_QUERIES = 256
-WORK = ("top-10", "top-100", "top-1000", "one-query", "radius", "filter-1%", "filter-50%")
+WORK = ("top-10", "top-100", "top-1000", "one-query", "eight-queries", "radius", "filter-1%", "filter-50%")
+CALLS = {"one-query": 16, "eight-queries": 2}  # Among which 16 queries are shared out.
 
 
 def random_codes(n_rows: int, n_bits: int) -> np.ndarray:
@@ -54,7 +55,7 @@ def compare(
         allow = np.random.default_rng(1).permutation(len(index)) < len(index) * int(work[7:-1]) / 100
         bitmap = np.packbits(allow, bitorder="little")
         options = {"params": faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))}
-    calls = np.split(queries[:16], 16) if work == "one-query" else [queries]
+    calls = np.split(queries[:16], CALLS[work]) if work in CALLS else [queries]
     ours, found = best_time(lambda: [search(batch, k, allow=allow)[0] for batch in calls])
     theirs, distances = min(
         peer_modes(peer, lambda: [peer.search(batch, k, **options)[0] for batch in calls]),
@@ -72,7 +73,7 @@ def build(codes: np.ndarray) -> fb.Index:
 
 def run_case(make: Callable[..., np.ndarray], n_rows: int, n_bits: int, options: argparse.Namespace) -> None:
     queries, codes = np.split(make(n_rows + N_QUERIES, n_bits), [N_QUERIES])
-    seconds, index = best_time(lambda: build(codes), budget=0.1)
+    seconds, index = best_time(lambda: build(codes), budget=0.1, least_runs=4)
     peer = faiss.IndexBinaryFlat(n_bits)
     peer.add(codes)
     rows = []

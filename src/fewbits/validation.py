@@ -76,6 +76,8 @@ def check_finite(vectors: NDArray[Any]) -> None:
         return
     for rows in row_blocks(*vectors.shape):
         block = vectors[rows]
+        if block.itemsize >= 4 and np.vdot(flat := block.ravel("K"), flat) <= _FLOAT32_MAX:
+            continue  # One quick pass clears nearly all input.
         valid = np.isfinite(block) if block.itemsize <= 4 else np.abs(block) <= _FLOAT32_MAX
         if not valid.all():
             row, column = np.argwhere(~valid)[0]

@@ -24,6 +24,16 @@ def test_is_a_product_with_a_matrix_of_so_many_signs_a_feature(rng, nonzeros):
         np.testing.assert_allclose(projection.transform(given), rows @ matrix.T, atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(16, 16, 16), (37, 103, 21), (50, 7, 40), (33, 40, 3), (48, 17, 64)])
+def test_a_row_projects_the_same_alone_and_in_a_batch(rng, shape):
+    n_rows, n_features, n_components = shape
+    rows = rng.normal(size=(n_rows, n_features))
+    projection = SparseProjection(n_components, nonzeros=2, random_state=0).fit(rows)
+    together = projection.transform(rows)
+    np.testing.assert_allclose(together, rows @ projection.components_.toarray().T, atol=1e-5)
+    np.testing.assert_array_equal(together, np.vstack([projection.transform([row]) for row in rows]))
+
+
 def test_preserves_squared_length_on_average(rng):
     row = rng.exponential(size=(1, 200))
     squares = [(SparseProjection(50, random_state=seed).fit_transform(row) ** 2).sum() for seed in range(100)]

@@ -105,6 +105,41 @@ def test_top_k_of_each_group_matches_a_plain_count(n_bits, kind, similarity):
         assert (found[:, group, n_found:] == -np.inf).all()
 
 
+@pytest.mark.parametrize(
+    ("n_bits", "n_items", "k"), [(40, 1500, 1), (40, 1500, 16), (40, 1500, 17), (2100, 1500, 3)]
+)
+def test_many_alike_queries_rank_each_group_correctly(rng, n_bits, n_items, k):
+    items = draw(rng, n_items, n_bits, "ternary")
+    queries = np.vstack([draw(rng, 10, n_bits, "ternary"), rng.choice([-1, 1], (33, n_bits), p=[0.1, 0.9])])
+    groups, allow = np.sort(rng.integers(3, size=n_items)), rng.random(n_items) < 0.9
+    index = fb.Index(n_bits, kind="ternary")
+    index.add(fb.codes.pack(items, "ternary"))
+    found, rows = index.most_similar(
+        fb.codes.pack(queries, "ternary"), k, groups=groups, n_groups=3, allow=allow, n_threads=1
+    )
+    truth = naive_similarity(queries, items, "cosine")
+    for group in range(3):
+        members = np.flatnonzero(allow & (groups == group))
+        best = members[np.argsort(-truth[:, members], axis=1, kind="stable")[:, :k]]
+        np.testing.assert_array_equal(rows[:, group], best)
+        np.testing.assert_array_equal(found[:, group], np.take_along_axis(truth, best, axis=1))
+
+
+@pytest.mark.parametrize("n_queries", [1, 2, 5])
+def test_few_queries_over_more_codes_than_the_cache_holds(rng, n_queries):
+    items, queries = draw(rng, 5000, 1024, "binary"), draw(rng, n_queries, 1024, "binary")
+    queries[0] = rng.integers(2, size=1024)
+    for metric in ("hamming", "cosine"):
+        index = fb.Index(1024, metric=metric)
+        index.add(fb.codes.pack(items))
+        truth = (
+            naive_hamming(queries, items)
+            if metric == "hamming"
+            else 1 - naive_similarity(queries, items, metric)
+        )
+        check_searches(rng, index, fb.codes.pack(queries), {"n_threads": 1}, truth, np.ones(len(items), bool))
+
+
 @pytest.mark.parametrize("n_bits", [5, 64, 300, 4200])
 @pytest.mark.parametrize("kind", ["binary", "ternary"])
 def test_counts_by_distance_match_a_plain_count(rng, n_bits, kind):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.kernels.planes import WORDS
+from fewbits.kernels.emit import WORDS
 from fewbits.kernels.ranking import clear_best, read_best
 
 ONE_GROUP = np.zeros(0, np.int32)

@@ -11,8 +11,8 @@ from fewbits.codes import Codes
 from fewbits.index.merge import RaggedHits, join_queries, merge_ragged, merge_ranked
 from fewbits.index.ranking import ONE_GROUP, Rankings
 from fewbits.index.sliced import SlicedCodes
+from fewbits.kernels.emit import LANES
 from fewbits.kernels.hamming import MAX_QUERIES, find_nearest
-from fewbits.kernels.planes import LANES
 from fewbits.kernels.similarity import COSINE, find_similar
 from fewbits.threads import count_threads, map_in_threads
 from fewbits.validation import read_only

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.codes import Codes
+from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.layout import read_codes, write_codes
-from fewbits.kernels.planes import LANES, WORDS
 from fewbits.validation import read_only
 
 MAX_ITEMS = (1 << 32) - 1

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.kernels.jit import kernel
-from fewbits.kernels.planes import count_ones
+from fewbits.kernels.numbers import count_ones
 from fewbits.kernels.ranking import offer, rank_of
 
 Array = NDArray[Any]

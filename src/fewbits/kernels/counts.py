@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, kernel
 from fewbits.kernels.layout import PICKS_SLACK, pick_planes
-from fewbits.kernels.planes import LANES, WORDS
 from fewbits.kernels.products import SCRATCH_WORDS, add_picked, read_ones
 
 Array = NDArray[Any]

@@ -13,17 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
-from fewbits.kernels.layout import count_under
-from fewbits.kernels.plan import N_FIXED_SLOTS, SPARE_SLOT, START_SLOT, allocate_planes, plan_steps, take_step
-from fewbits.kernels.planes import (
-    LANES,
-    WORDS,
-    load_counter,
-    lowest_one,
-    mark_at_least,
-    store_counter,
-)
+from fewbits.kernels.layout import allocate_planes, count_under
+from fewbits.kernels.numbers import lowest_one
+from fewbits.kernels.plan import N_FIXED_SLOTS, SPARE_SLOT, START_SLOT, plan_steps, take_step
+from fewbits.kernels.planes import load_counter, mark_at_least, store_counter
 
 Array = NDArray[Any]
 

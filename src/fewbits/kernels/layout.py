@@ -10,17 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.kernels.jit import inner_loop, kernel
-from fewbits.kernels.planes import (
-    LANES,
-    WORDS,
-    blend_plane,
-    copy_eight,
-    count_ones,
-    load_word,
-    prefetch,
-    transpose_square,
-)
+from fewbits.kernels.emit import LANES, WORDS
+from fewbits.kernels.jit import inner_loop, kernel, subroutine
+from fewbits.kernels.numbers import copy_eight, count_ones, load_word, prefetch
+from fewbits.kernels.planes import blend_plane, transpose_square
 
 Array = NDArray[Any]
 
@@ -113,3 +106,10 @@ def count_under(code: Array, mask: Array) -> int:
     for byte in range(0, len(code), 8):
         count += count_ones(_word_at(code, byte) & _word_at(mask, byte))
     return count
+
+
+@subroutine
+def allocate_planes(n_planes: int) -> Array:
+    """Room for so many planes, none of which straddles two cache lines."""
+    words = np.empty((n_planes + 1) * WORDS, np.int64)
+    return words[-(np.int64(words.ctypes.data) // 8) % WORDS :]

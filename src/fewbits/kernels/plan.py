@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, subroutine
 from fewbits.kernels.layout import PICKS_SLACK, count_under, pick_planes
-from fewbits.kernels.planes import LANES, ROUND, WORDS, add_twice, load_counter, prefetch
+from fewbits.kernels.numbers import prefetch
+from fewbits.kernels.planes import ROUND, add_twice, load_counter
 
 Array = NDArray[Any]
 
@@ -123,10 +125,3 @@ def take_step(
         prefetch(blocks, position + picks[np.uint32(i)])
     counter = load_counter(slots, step.source * len(like) * WORDS, like, 0)
     return add_twice(counter, blocks, position, picks, step.start, step.stop)
-
-
-@subroutine
-def allocate_planes(n_planes: int) -> Array:
-    """Room for so many planes, none of which straddles two cache lines."""
-    words = np.empty((n_planes + 1) * WORDS, np.int64)
-    return words[-(np.int64(words.ctypes.data) // 8) % WORDS :]

@@ -4,16 +4,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop
-from fewbits.kernels.planes import (
-    LANES,
-    WORDS,
-    add_bytes,
-    add_twice,
-    load_counter,
-    spread_to_bytes,
-    store_counter,
-)
+from fewbits.kernels.numbers import add_bytes
+from fewbits.kernels.planes import add_twice, load_counter, spread_to_bytes, store_counter
 
 Array = NDArray[Any]
 

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.kernels.jit import kernel
+from fewbits.kernels.jit import kernel, subroutine
+from fewbits.kernels.layout import allocate_planes
+from fewbits.kernels.numbers import TILE, add_multiple, transpose_tile
 
 Array = NDArray[Any]
 
@@ -15,22 +17,34 @@ _LARGEST_KEY = 0x7FFFFFFF
 _FIRST_STRIDE = 1 << 21  # A quarter of an octave.
 
 
+@subroutine
+def _scatter_tiles(rows: Array, columns: Array, signs: Array, out: Array) -> None:
+    """`scatter` for a multiple of TILE rows. Transposed, each feature is one vector addition."""
+    n_features, n_outputs = rows.shape[1], out.shape[1]
+    planes = allocate_planes(TILE + n_outputs).view(np.float32)
+    tile, sums = planes[: TILE * TILE], planes[TILE * TILE :]
+    for row in range(0, len(rows), TILE):
+        sums[:] = 0
+        for first in range(0, n_features, TILE):
+            start = min(first, n_features - TILE)  # The last tile overlaps the one before it.
+            transpose_tile(rows, row * n_features + start, n_features, tile, 0, TILE)
+            for band in range(len(columns)):
+                band_columns, band_signs = columns[band, start:], signs[band, start:]
+                for j in range(np.uint64(first - start), np.uint64(TILE)):
+                    add_multiple(sums, band_columns[j] * TILE, tile, np.int64(j) * TILE, band_signs[j])
+        for first in range(0, n_outputs, TILE):
+            start = min(first, n_outputs - TILE)
+            transpose_tile(sums, start * TILE, TILE, out, row * n_outputs + start, n_outputs)
+
+
 @kernel
 def scatter(rows: Array, columns: Array, signs: Array, out: Array) -> None:
-    """Add ``signs[b, j] * rows[i, j]`` to ``out[i, columns[b, j]]``, for every band b."""
+    """Add ``signs[b, j] * rows[i, j]`` to ``out[i, columns[b, j]]``, from zero, for every band b."""
     n_rows, n_features = rows.shape
-    whole = n_rows - n_rows % 4
-    for i in range(0, whole, 4):  # Four rows share each load of a column and a sign.
-        x0, x1, x2, x3 = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
-        y0, y1, y2, y3 = out[i], out[i + 1], out[i + 2], out[i + 3]
-        for band in range(len(columns)):
-            for j in range(n_features):
-                column, sign = columns[band, j], signs[band, j]
-                y0[column] += sign * x0[j]
-                y1[column] += sign * x1[j]
-                y2[column] += sign * x2[j]
-                y3[column] += sign * x3[j]
-    for i in range(whole, n_rows):
+    n_tiled = n_rows // TILE * TILE if min(n_features, out.shape[1]) >= TILE else 0
+    if n_tiled:
+        _scatter_tiles(rows[:n_tiled], columns, signs, out)
+    for i in range(n_tiled, n_rows):
         for band in range(len(columns)):
             for j in range(n_features):
                 out[i, columns[band, j]] += signs[band, j] * rows[i, j]

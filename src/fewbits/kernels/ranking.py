@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.kernels.emit import WORDS
 from fewbits.kernels.jit import inner_loop, kernel
-from fewbits.kernels.planes import WORDS, gather_keys, keep_lesser
+from fewbits.kernels.numbers import gather_keys, keep_lesser
 
 Array = NDArray[Any]
 

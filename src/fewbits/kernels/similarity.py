@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
-from fewbits.kernels.layout import PICKS_SLACK, count_under, pick_planes
-from fewbits.kernels.plan import N_FIXED_SLOTS, START_SLOT, allocate_planes, plan_steps, take_step
-from fewbits.kernels.planes import LANES, WORDS, store_counter
+from fewbits.kernels.layout import PICKS_SLACK, allocate_planes, count_under, pick_planes
+from fewbits.kernels.plan import N_FIXED_SLOTS, START_SLOT, plan_steps, take_step
+from fewbits.kernels.planes import store_counter
 from fewbits.kernels.products import SCRATCH_WORDS, add_counter, add_picked, bit_length, read_ones
 from fewbits.kernels.ranking import offer, rank_of
 

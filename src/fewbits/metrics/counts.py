@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from fewbits.codes import MAX_BITS, as_bytes, check_codes, kind_of
 from fewbits.index.sliced import SlicedCodes
 from fewbits.kernels.counts import count_code_ones, count_distances
-from fewbits.kernels.planes import LANES
+from fewbits.kernels.emit import LANES
 from fewbits.labels import parse_labels
 from fewbits.threads import count_threads, map_in_threads
 from fewbits.validation import check_integer, read_only

@@ -29,6 +29,8 @@ class Scatter(Stage):
         columns = self.columns
         if columns.dtype != np.uint32 or columns.ndim != 2 or columns.shape != self.signs.shape:
             raise ValueError("a sparse projection needs 2-D uint32 columns, and signs of the same shape")
+        if self.signs.dtype != np.float32:
+            raise ValueError(f"a sparse projection's signs must be floats, got {self.signs.dtype}")
         if (columns >= self.n_components).any():
             raise ValueError(f"a sparse projection's columns must be below {self.n_components}")
 
