@@ -140,7 +140,7 @@ def test_few_queries_over_more_codes_than_the_cache_holds(rng, n_queries):
         check_searches(rng, index, fb.codes.pack(queries), {"n_threads": 1}, truth, np.ones(len(items), bool))
 
 
-@pytest.mark.parametrize("n_bits", [5, 64, 300, 4200])
+@pytest.mark.parametrize("n_bits", [5, 16, 64, 300, 4200])
 @pytest.mark.parametrize("kind", ["binary", "ternary"])
 def test_counts_by_distance_match_a_plain_count(rng, n_bits, kind):
     queries, items = draw(rng, 9, n_bits, kind), draw(rng, 1031, n_bits, kind)

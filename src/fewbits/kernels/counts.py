@@ -6,13 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.kernels.emit import LANES, WORDS
-from fewbits.kernels.jit import inner_loop, kernel
+from fewbits.kernels.jit import inner_loop, kernel, subroutine
 from fewbits.kernels.layout import PICKS_SLACK, pick_planes
 from fewbits.kernels.products import SCRATCH_WORDS, add_picked, read_ones
 
 Array = NDArray[Any]
-
-_COPIES = 4  # Learned codes tie heavily, and one histogram would wait on its own last increment.
 
 
 @kernel
@@ -33,31 +31,74 @@ def _measure(blocks: Array, ones: Array, picks: Array, distances: Array, scratch
 
 
 @inner_loop
-def _tally(distances: Array, copies: Array) -> None:
-    n_whole = len(distances) // _COPIES
-    for group in range(np.uint64(n_whole)):
-        for copy in range(np.uint64(_COPIES)):
-            copies[distances[group * np.uint64(_COPIES) + copy] * np.uint64(_COPIES) + copy] += 1
-    for row in range(n_whole * _COPIES, len(distances)):
-        copies[distances[row] * _COPIES] += 1
+def _tally_pairs(distances: Array, pairs: Array, table: Array, totals: Array) -> None:
+    """Count two distances with each increment, as the row and the column of a square `table`."""
+    side, later = len(totals), distances[len(pairs) :]
+    for i in range(len(pairs)):
+        pairs[i] = distances[i] * side + later[i]
+    table[:] = 0
+    for pair in pairs:
+        table[pair] += 1
+    for first in range(side):
+        counts, total = table[first * side :], 0
+        for second in range(side):
+            totals[second] += counts[second]
+            total += counts[second]
+        totals[first] += total
+    totals[distances[-1]] += len(distances) % 2
+
+
+@subroutine
+def _list_relevant(classes: Array, offsets: Array, members: Array, marks: Array, rows: Array) -> Array:
+    """In order, the rows that have any of the `classes`. `marks` is all zeros before and after."""
+    if len(classes) == 1:
+        return members[offsets[classes[0]] : offsets[classes[0] + 1]]
+    for label in classes:
+        for row in members[offsets[label] : offsets[label + 1]]:
+            marks[row] = 1
+    n_found = np.uint64(0)
+    for row in range(len(marks) if len(classes) else 0):
+        rows[n_found] = row
+        n_found += marks[row]
+        marks[row] = 0
+    return rows[:n_found]
 
 
 @inner_loop
-def _score_in_order(
-    distances: Array, marks: Array, mark: int, ranks: Array, hits: Array, k: int, sums: Array, early: Array
-) -> None:
-    """Walk the items with ties in row order. `ranks` and `hits` count those nearer than each distance."""
+def _number_ties(distances: Array, totals: Array, places: Array) -> None:
+    """Count each distance, and note each item's place, from 1, among those at its distance."""
     for row in range(len(distances)):
+        places[row] = totals[distances[row]] = totals[distances[row]] + 1
+
+
+@subroutine
+def _score_in_order(
+    distances: Array,
+    places: Array,
+    rows: Array,
+    totals: Array,
+    found: Array,
+    k: int,
+    sums: Array,
+    early: Array,
+) -> None:
+    """Walk the relevant `rows`, with ties in row order."""
+    n_nearer, hits = np.zeros(len(totals), np.int64), np.zeros(len(totals), np.int64)
+    for distance in range(1, len(totals)):
+        n_nearer[distance] = n_nearer[distance - 1] + totals[distance - 1]
+        hits[distance] = hits[distance - 1] + found[distance - 1]
+    total, total_within, n_within = 0.0, 0.0, 0
+    for row in rows:
         distance = distances[row]
-        rank = ranks[distance] = ranks[distance] + 1
-        if marks[row] == mark:
-            hits[distance] += 1
-            sums[0] += hits[distance] / rank
-            if rank <= k:
-                sums[1] += hits[distance] / rank
-                sums[2] += 1
-            if rank <= len(early):
-                early[rank - 1] = 1
+        rank = n_nearer[distance] + places[row]
+        hits[distance] += 1
+        precision = hits[distance] / rank
+        total += precision
+        total_within += precision * (rank <= k)
+        n_within += rank <= k
+        if rank <= len(early):
+            early[rank - 1] = 1
+    sums[0], sums[1], sums[2] = total, total_within, n_within
 
 
 @kernel
@@ -88,32 +129,24 @@ def count_distances(
     n_distances = totals.shape[1]
     mask, picks = np.full(codes.shape[1], 255, np.uint8), np.empty(n_distances + PICKS_SLACK, np.uint32)
     scratch = np.empty(SCRATCH_WORDS, np.int64)
-    distances, marks = np.empty(ones.size, ones.dtype), np.zeros(n_rows, np.int32)
-    copies = np.empty(n_distances * _COPIES, np.uint32)
-    ranks, hits = np.zeros(n_distances, np.int64), np.zeros(n_distances, np.int64)
+    measured, marks = np.empty(ones.size, ones.dtype), np.zeros(n_rows, np.uint8)
+    listed, places = np.empty(n_rows, np.uint32), np.empty(n_rows if k else 0, np.uint32)
+    in_pairs = n_distances**2 <= min(n_rows // 2, 1 << 16)
+    pairs = np.empty(n_rows // 2 * in_pairs, np.uint16)
+    table = np.empty(n_distances**2 * in_pairs, np.uint32)
     for number in range(len(codes)):
         n_picks = pick_planes(codes[number], mask, picks, np.int64(0))
-        _measure(blocks, ones, picks[:n_picks], distances, scratch)
-        copies[:] = 0
-        _tally(distances[:n_rows], copies)
-        for i in range(len(copies)):
-            totals[number, i // _COPIES] += copies[i]
-
-        mark, found = number + 1, relevant[number]
+        _measure(blocks, ones, picks[:n_picks], measured, scratch)
+        distances, all_found, found = measured[:n_rows], totals[number], relevant[number]
         shared = classes[class_offsets[number] : class_offsets[number + 1]]
-        for label in shared:
-            rows = members[member_offsets[label] : member_offsets[label + 1]]
-            if len(shared) == 1 and not k:
-                for row in rows:
-                    found[distances[row]] += 1
-            else:
-                for row in rows:
-                    found[distances[row]] += marks[row] != mark  # Once, however many labels it shares.
-                    marks[row] = mark
-
+        rows = _list_relevant(shared, member_offsets, members, marks, listed)
+        for row in rows:
+            found[distances[row]] += 1
         if k:
-            ranks[0] = hits[0] = 0
-            for distance in range(1, n_distances):
-                ranks[distance] = ranks[distance - 1] + totals[number, distance - 1]
-                hits[distance] = hits[distance - 1] + found[distance - 1]
-            _score_in_order(distances[:n_rows], marks, mark, ranks, hits, k, sums[number], early[number])
+            _number_ties(distances, all_found, places)
+            _score_in_order(distances, places, rows, all_found, found, k, sums[number], early[number])
+        elif in_pairs:
+            _tally_pairs(distances, pairs, table, all_found)
+        else:
+            for distance in distances:
+                all_found[distance] += 1
