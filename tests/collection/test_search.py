@@ -211,7 +211,7 @@ def test_items_stored_twice_do_not_make_reject_stricter(path, clusters, encoder)
         assert 0.01 < shop.classify(vectors[300:], reject=0.05).labels.count(None) / 600 < 0.1
 
 
-def test_the_default_shortlist_keeps_growing_past_a_million_items():
+def test_the_default_shortlist_grows_with_the_items():
     request = Request.checked(10, None, None, None)
     sizes = [request.n_candidates(10**power) for power in (1, 2, 4, 6, 7, 8)]
-    assert sizes == [10, 100, 400, 2000, 12_649, 40_000]
+    assert sizes == [10, 100, 400, 4000, 12_649, 40_000]

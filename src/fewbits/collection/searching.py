@@ -17,8 +17,7 @@ from fewbits.validation import check_choice, check_integer, row_blocks
 Mask = NDArray[np.bool_] | None
 Ranking = tuple[NDArray[Any], NDArray[np.int64]]
 
-# Re-ranking more would add much to the scan of the codes: 2,000 items or, past a million, this share of them.
-_MOST_FOR_TEN, _MOST_SHARE_FOR_TEN = 2000, 1 / 500
+_LEAST_SHORTLIST = 200
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,8 @@ class Request:
         return cls(k, None if labels is None else parse_filter(labels), rank, shortlist)
 
     def n_candidates(self, n_matching: int) -> int:
-        """By default it grows as the square root of the items and of k, within the bounds above."""
-        most = max(_MOST_FOR_TEN, _MOST_SHARE_FOR_TEN * n_matching)
-        for_ten = min(max(4 * math.sqrt(n_matching), 100), most)
+        """By default it grows as the square root of the items and of k."""
+        for_ten = max(4 * math.sqrt(n_matching), _LEAST_SHORTLIST)
         default = max(round(for_ten * math.sqrt(max(self.k, 10) / 10)), 4 * self.k)
         return min(self.shortlist or default, n_matching)
 
