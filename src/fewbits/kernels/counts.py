@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
-from fewbits.kernels.layout import PICKS_SLACK, pick_planes
+from fewbits.kernels.packed import PICKS_SLACK, pick_planes
 from fewbits.kernels.products import SCRATCH_WORDS, add_picked, read_ones
 
 Array = NDArray[Any]

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
-from fewbits.kernels.layout import allocate_planes, count_under
+from fewbits.kernels.layout import allocate_planes
 from fewbits.kernels.numbers import lowest_one
-from fewbits.kernels.plan import N_FIXED_SLOTS, SPARE_SLOT, START_SLOT, plan_steps, take_step
+from fewbits.kernels.packed import count_under
+from fewbits.kernels.plan import SPARE_SLOT, START_SLOT, count_slots, plan_steps, take_step
 from fewbits.kernels.planes import load_counter, mark_at_least, store_counter
 
 Array = NDArray[Any]
@@ -179,12 +180,16 @@ def find_nearest(
     allows all), over the bits of `mask`, whose counter of zeros starts at `zeros_plane`. `like` is any tuple
     one longer than that counter. Returns offsets (n_queries + 1), distances and rows.
     """
-    block, n_blocks, n_logged = first_block, -(-n_rows // LANES), 0
+    block, n_blocks, n_logged = (
+        first_block,
+        -(-n_rows // LANES),
+        np.int64(0),
+    )  # A literal would compile twice.
     queries, picked = _start_queries(codes, mask, radius)
     steps, picks = plan_steps(picked, n_blocks - block, blocks.shape[1])
     histograms = np.zeros((len(codes), 8 * len(mask) + 2), np.uint32)
     log = np.empty(2 * len(codes) * LANES, np.int64)
-    planes = allocate_planes(1 + (N_FIXED_SLOTS + len(codes)) * len(like))
+    planes = allocate_planes(1 + count_slots(len(codes)) * len(like))
     while True:
         block, n_logged = _scan(
             blocks, block, n_rows, allowed, zeros_plane * WORDS, like, queries, steps, picks,

@@ -12,15 +12,10 @@ from numpy.typing import NDArray
 
 from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
-from fewbits.kernels.numbers import copy_eight, count_ones, load_word, prefetch
+from fewbits.kernels.numbers import count_ones, load_word, prefetch
 from fewbits.kernels.planes import blend_plane, transpose_square
 
 Array = NDArray[Any]
-
-PICKS_SLACK = 8
-
-_BITS_OF_BYTE = np.arange(256)[:, None] >> np.arange(8) & 1
-_PICKS_OF_BYTE = (WORDS * np.argsort(-_BITS_OF_BYTE, kind="stable")).astype(np.uint32)  # Its ones first.
 
 
 @inner_loop(forceinline=True)
@@ -84,28 +79,6 @@ def read_codes(blocks: Array, rows: Array, codes: Array) -> None:
             for bit in range(8):
                 value |= ((words[np.uint64(origin + (8 * byte + bit) * WORDS)] >> lane) & 1) << bit
             codes[i, byte] = value
-
-
-@inner_loop
-def pick_planes(code: Array, mask: Array, picks: Array, start: int) -> int:
-    """List, from ``picks[start]`` on, where the planes of `code`'s ones under `mask` are. Returns the end.
-
-    It may overwrite PICKS_SLACK entries past the end.
-    """
-    for byte in range(len(code)):
-        bits = np.int64(code[byte] & mask[byte])
-        copy_eight(picks, start, _PICKS_OF_BYTE, 8 * bits, 8 * byte * WORDS)
-        start += count_ones(bits)
-    return start
-
-
-@inner_loop
-def count_under(code: Array, mask: Array) -> int:
-    """The number of ones that `code` has under `mask`."""
-    count = 0
-    for byte in range(0, len(code), 8):
-        count += count_ones(_word_at(code, byte) & _word_at(mask, byte))
-    return count
 
 
 @subroutine

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.jit import inner_loop, kernel, subroutine
-from fewbits.kernels.layout import PICKS_SLACK, allocate_planes, count_under, pick_planes
-from fewbits.kernels.plan import N_FIXED_SLOTS, START_SLOT, plan_steps, take_step
+from fewbits.kernels.layout import allocate_planes
+from fewbits.kernels.packed import PICKS_SLACK, count_under, pick_planes
+from fewbits.kernels.plan import START_SLOT, count_slots, plan_steps, take_step
 from fewbits.kernels.planes import store_counter
 from fewbits.kernels.products import SCRATCH_WORDS, add_counter, add_picked, bit_length, read_ones
 from fewbits.kernels.ranking import offer, rank_of
@@ -94,7 +95,7 @@ def find_similar(
     if signed_sums:
         pick_planes(mask[:n_plus], mask[:n_plus], plus_picks, np.int64(0))
 
-    done, slot_size = N_FIXED_SLOTS + len(picked), len(like) * WORDS
+    done, slot_size = count_slots(len(picked)), len(like) * WORDS
     slots, scratch = (
         allocate_planes((done + len(picked)) * len(like)),
         allocate_planes(SCRATCH_WORDS // WORDS),
