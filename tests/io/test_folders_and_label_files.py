@@ -127,3 +127,26 @@ def test_a_folder_is_no_label_file_and_text_marks_no_test_rows(photos, tmp_path)
         fb.io.read(tmp_path / "x.npz", labels=photos)
     with pytest.raises(ValueError, match="'is_test' must hold booleans"):
         fb.io.read(tmp_path / "x.npz")
+
+
+@pytest.mark.parametrize("prefix", ["{root}/photos", "{root.name}/photos", "C:\\elsewhere\\photos"])
+def test_paths_in_a_label_file_may_start_further_up(photos, tmp_path, prefix):
+    names = ["cat/1.JPG", "cat/2020/2.png", "dog/3.webp", "loose.png"]
+    rows = [
+        f"{prefix.format(root=tmp_path)}/{name},{label}" for name, label in zip(names, "abcd", strict=True)
+    ]
+    (tmp_path / "y.csv").write_text("\n".join(["path,label", "other/cat/1.JPG,z", *rows]))
+    assert fb.io.read(photos, labels=tmp_path / "y.csv").labels == list("abcd")
+
+
+@pytest.mark.parametrize("header", ["", "label\n"])
+def test_empty_quotes_in_a_list_of_labels_mean_none(tmp_path, header):
+    np.save(tmp_path / "x.npy", np.eye(4))
+    (tmp_path / "y.csv").write_text(header + '""\n1.0\n\n2.0\n""\n')
+    assert fb.io.read(tmp_path / "x.npy", labels=tmp_path / "y.csv").labels == [None, "1", "2", None]
+
+
+def test_row_names_match_labels_to_items(tmp_path):
+    (tmp_path / "x.csv").write_text(",x0,x1\ngeneA,1,2\ngeneB,3,5\n")
+    (tmp_path / "y.csv").write_text(",label\ngeneB,b\ngeneA,a\n")
+    assert fb.io.read(tmp_path / "x.csv", labels=tmp_path / "y.csv").labels == ["a", "b"]

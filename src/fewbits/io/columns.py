@@ -2,31 +2,25 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-import pyarrow as pa
-
-from fewbits.io.options import TEXT_NAMES, VECTOR_NAMES, ReadOptions, find_name, fold, listing
+from fewbits.io.column_kinds import counts_rows, find_row_names, holds_lists, holds_numbers
+from fewbits.io.options import ROLES, VECTOR_NAMES, ReadOptions, find_name, fold, listing
 from fewbits.io.sheet import Sheet
 
-_SAMPLE_ROWS = 20
-_ROW_COUNTER = re.compile(r"unnamed: \d+|index( level \d+)?|ids?|.+ id")
+_COUNTER_NAME = re.compile(r"#|unnamed: [\d.]+|index|(index )?level \d+|ids?|.+ id")
+_CAMEL_CASE_ID = re.compile(r".*[a-z]I[dD]")
 _NUMBERED = re.compile(r"(.*?)(\d+)(\W*)")
-# Loose on purpose: a column of "(2.5)" or "12 kg" is refused at its first cell, not quietly left out.
-_NUMERIC = re.compile(
-    r"[-+(\u2212$€£]{0,2}[.,]?\d[\d.,'\s]*(e[-+]?\d+)?([-)%]|\s\S{1,3})?|nan", re.IGNORECASE
-)
-_LIST = re.compile(r"[\[{(]\s*[-+.\d][^a-df-z]{0,40}|([-+]?[\d.]+(e[-+]?\d+)?[\s,;]+){3}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Columns:
     """The names of the columns in use. `vectors` is empty if there is a `text` column.
 
-    `spare` are those that continue the vectors' series, as x2 does x0 and x1, but were not chosen.
+    `spare` are all the others: a later file may have them too, and they stay out of use.
     """
 
     id: str | None
@@ -44,30 +38,73 @@ def choose_columns(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Colu
     vectors = _match(names, options.vector_patterns, named)
     if text and vectors:
         raise ValueError("pass either --text-column or --vector-columns, not both")
-    free = [name for name in names if name not in {*named, text, *vectors}]
-    id_ = find_name(names if options.id_column else free, options.id_column, options.usual_names("id"))
-    label = find_name(
-        names if options.label_column else free, options.label_column, options.usual_names("label")
+    if not (text or vectors) and sheet.has_header:
+        text, vectors = _as_before(_without(names, *named), options.like)
+    free = _without(names, *named, text, *vectors)
+    id_, label = (
+        find_role(names if options.column(role) else free, role, options) for role in ("id", "label")
     )
-    free = [name for name in free if name not in (id_, label)]
+    if not id_ and options.id_column is None and not options.like.get("id"):
+        id_ = row_names if (row_names := find_row_names(sheet)) in free else None
+    free = _without(free, id_, label)
     if not (text or vectors):
-        text, vectors = _as_before(free, options.like)
-    if not (text or vectors):
-        vectors = _guess_vectors(sheet, free)
-        is_list = len(vectors) == 1 and holds_lists(sheet.columns[vectors[0]])
-        if options.like.get("text") or (len(vectors) < 2 and not is_list):
-            text, vectors = find_name(free, None, TEXT_NAMES), []
-        if not (text or vectors):
-            raise ValueError(
-                f"found neither vectors nor text among the columns {listing(names)}; pass --text-column or "
-                "--vector-columns, or --delimiter or --skip-rows if those are not the columns"
-            )
-        used = {text, *vectors}
-        unused = [name for name in free if name not in used and not fold(name).startswith("unnamed:")]
+        text, vectors = _guess_inputs(sheet, free, options)
+        unused = [name for name in _without(free, text, *vectors) if not name.startswith("Unnamed:")]
         if unused or (len(vectors) > 1 and _series(vectors) != vectors):
             source = f"text from {text!r}" if text else f"vectors from {listing(vectors)}"
             notes.append(f"Took {source}, and left out {listing(unused)}." if unused else f"Took {source}.")
-    return Columns(id_, label, text, vectors, _rest_of_series(free, vectors))
+    return Columns(id_, label, text, vectors, _without(free, text, *vectors))
+
+
+def find_role(names: list[str], role: str, options: ReadOptions) -> str | None:
+    """The column that an option names; else the earlier file's; else one with a usual name."""
+    earlier = options.like.get(role)
+    if options.column(role) is not None or not earlier or options.like.get(f"{role}_is_a_hint"):
+        return find_name(names, options.column(role), options.usual_names(role))
+    if found := find_name(names, None, [earlier, f"{earlier}s", earlier.removesuffix("s")]):
+        return found
+    spare = set(map(fold, options.like.get("spare", ())))
+    if other := find_name([name for name in names if fold(name) not in spare], None, ROLES[role]):
+        to_decline = "" if role == "text" else f", or --{role}-column '' for none"
+        raise ValueError(
+            f"it has no column {earlier!r}, as earlier files do; pass --{role}-column {other!r} to use that "
+            f"one{to_decline}"
+        )
+    return None
+
+
+def _without(names: list[str], *taken: str | None) -> list[str]:
+    unwanted = set(taken)
+    return [name for name in names if name not in unwanted]
+
+
+def _guess_inputs(sheet: Sheet, names: list[str], options: ReadOptions) -> tuple[str | None, list[str]]:
+    """The text column or the vector columns, where neither an option nor an earlier file names them."""
+    # A lone column cannot be mistaken for another.
+    text = find_role(names, "text", options if len(sheet.columns) > 1 else ReadOptions())
+    vectors = [] if options.like.get("text") else _guess_vectors(sheet, _without(names, text))
+    if len(vectors) == 1 and not holds_lists(sheet.columns[vectors[0]]):
+        vectors = []
+    if not (text or vectors):
+        raise ValueError(
+            f"found neither vectors nor text among the columns {listing(list(sheet.columns))}; pass "
+            "--text-column or --vector-columns, or --delimiter or --skip-rows if those are not the columns"
+        )
+    if not vectors:
+        return text, []
+    has_own_order = len(vectors) == 1 or _series(vectors) == vectors
+    earlier, spare = options.like.get("vectors"), set(map(fold, options.like.get("spare", ())))
+    if earlier and sheet.has_header and not (has_own_order and spare.isdisjoint(map(fold, vectors))):
+        raise ValueError(
+            f"it has {listing(vectors)}, where earlier files have {listing(earlier)}; rename them, or pass "
+            "--vector-columns with the names in the earlier order"
+        )
+    if text and not has_own_order:
+        raise ValueError(
+            f"the items could be the text in {text!r} or the numbers in {listing(vectors)}; pass "
+            "--text-column or --vector-columns"
+        )
+    return None, vectors
 
 
 def _as_before(names: list[str], like: Mapping[str, Any]) -> tuple[str | None, list[str]]:
@@ -120,14 +157,17 @@ def _guess_vectors(sheet: Sheet, names: list[str]) -> list[str]:
         if chosen is None:
             raise ValueError(f"the columns {listing(lists)} all hold lists; pass --vector-columns")
         return [chosen]
-    names = [name for name in names if not _ROW_COUNTER.fullmatch(fold(name))]
-    numeric = [name for name in names if _holds_numbers(sheet.columns[name])]
+    names = [
+        name for name in names if not (_COUNTER_NAME.fullmatch(fold(name)) or _CAMEL_CASE_ID.fullmatch(name))
+    ]
+    numeric = [name for name in names if holds_numbers(sheet.columns[name])]
+    if not sheet.has_header:  # All its columns are numbered, and only the first is likely to be an index.
+        return _without(numeric, "1") if counts_rows(sheet.column("1")) else numeric
     series = _series(names)
     n_shared = len(set(series).intersection(numeric))
-    if 2 * n_shared <= len(numeric) or n_shared < 2:
-        return numeric
-    # A damaged column of x0, x1, ... is an error. Without a header, all columns are numbered.
-    return numeric if series[0] == "1" and len(series) > n_shared else series
+    if 2 * n_shared > len(numeric) and n_shared > 1:
+        return series  # With its damaged columns, which are then reported.
+    return [name for name in numeric if not counts_rows(sheet.columns[name])]
 
 
 def _series(names: list[str]) -> list[str]:
@@ -138,30 +178,3 @@ def _series(names: list[str]) -> list[str]:
             series[match[1], match[3]].append((int(match[2]), name))
     longest: list[tuple[int, str]] = max(series.values(), key=len, default=[])
     return [name for _, name in sorted(longest)]
-
-
-def is_text(kind: pa.DataType) -> bool:
-    """Whether an Arrow type is one of the kinds of string."""
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def is_number(kind: pa.DataType) -> bool:
-    """Whether an Arrow type is one of the kinds of number."""
-    types = pa.types
-    return types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind)
-
-
-def holds_lists(column: pa.Array) -> bool:
-    """Whether the cells are lists of numbers, as such or written out."""
-    if isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
-        return _holds_numbers(column[:1].flatten() if column[0].is_valid else column.flatten())
-    return is_text(column.type) and _mostly(column, _LIST.match)
-
-
-def _holds_numbers(column: pa.Array) -> bool:
-    return is_number(column.type) or (is_text(column.type) and _mostly(column, _NUMERIC.fullmatch))
-
-
-def _mostly(column: pa.Array, test: Callable[[str], object]) -> bool:
-    cells = [cell.strip() for cell in column[:_SAMPLE_ROWS].to_pylist() if cell and cell.strip()]
-    return bool(cells) and 2 * sum(1 for cell in cells if test(cell)) >= len(cells)

@@ -20,12 +20,13 @@ from numpy.typing import NDArray
 
 from fewbits.io.headers import NUMBER, count_filled, find_delimiter, find_header
 from fewbits.io.options import ReadOptions
+from fewbits.io.r_tables import blank_missing, quotes_all_text
 from fewbits.io.sheet import NumberColumns, Sheet, arrow_buffer, as_numpy
 from fewbits.io.text_files import open_text, read_chunk, read_head
+from fewbits.io.totals import refuse_named_totals
 
 _MAX_CELL = 1 << 26
 _QUOTE_THEN_SPACE = re.compile('" +$')
-_TOTAL = re.compile(r"\s*(grand )?totals?:?\s*", re.IGNORECASE)
 
 
 def read_delimited(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sheet]:
@@ -38,10 +39,13 @@ def read_delimited(path: Path, options: ReadOptions, notes: list[str]) -> Iterat
         if lines and (hint := re.fullmatch(r"sep=(.)\n", lines[0])):
             delimiter, lines[0] = delimiter or hint[1], "\n"
         delimiter = delimiter or find_delimiter(lines, options)
-        names, n_above, n_lines = find_header(lines, delimiter, options, notes)
+        names, has_header, n_above, n_lines = find_header(lines, delimiter, options, notes)
+        has_bare_na = quotes_all_text(lines)
         row_number, text = row_number + n_above, "".join(lines[n_lines:]) or read_chunk(file)
         numbers = NumberColumns()
         while text:
+            if has_bare_na:
+                text = blank_missing(text, file, delimiter)
             columns = (
                 _split_regular(text, delimiter, names, numbers)
                 or (numbers.names and _split_regular(text, delimiter, names, NumberColumns()))
@@ -53,9 +57,9 @@ def read_delimited(path: Path, options: ReadOptions, notes: list[str]) -> Iterat
             if len(filled):
                 kept = columns if len(filled) == n_read else [column.take(filled) for column in columns]
                 if not text.strip():
-                    _refuse_totals([str(column[-1].as_py()) for column in kept], row_number + filled[-1])
+                    refuse_named_totals([str(column[-1].as_py()) for column in kept], row_number + filled[-1])
                 by_name = dict(zip(names, kept, strict=True))
-                yield Sheet(by_name, filled + row_number, delimiter, numbers=numbers)
+                yield Sheet(by_name, filled + row_number, delimiter, has_header=has_header, numbers=numbers)
             row_number += n_read
 
 
@@ -135,9 +139,3 @@ def _repeated_headers(columns: list[pa.Array], names: list[str]) -> list[int]:
         return []
     suspects = pc.indices_nonzero(pc.starts_with(columns[-1], names[-1])).to_pylist()
     return [row for row in suspects if [str(column[row]).strip("\ufeff ") for column in columns] == names]
-
-
-def _refuse_totals(last_row: list[str], number: int) -> None:
-    words = [cell for cell in last_row if cell.strip() and not NUMBER.fullmatch(cell)]
-    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and count_filled(last_row) > 2:
-        raise ValueError(f"row {number} is a row of totals, not an item; remove it")

@@ -5,7 +5,7 @@ from pathlib import Path
 _ENDINGS = {
     "delimited": ".csv .tsv .tab .txt",
     "json": ".jsonl .ndjson .json",
-    "parquet": ".parquet .pq",
+    "parquet": ".parquet .parq .pq",
     "npy": ".npy",
     "npz": ".npz",
     "hdf5": ".hdf5 .h5",

@@ -28,7 +28,7 @@ class Items:
     Attributes
     ----------
     ids
-        Text as typed. Rows without an id get ``"name:row:digest"``, which no other row of any file has.
+        Text as typed. Rows without an id get ``"name:row:digest"``, with a digest of the vector or text.
     inputs
         An array of vectors or of images, a list of image paths, or a list of texts.
     labels
@@ -80,7 +80,8 @@ class Items:
 class Reading:
     """An open file: its batches, how many rows to expect, and what was made of its columns.
 
-    Pass `columns` as `like` to read another file in the same way. `notes` tells people of each guess.
+    Pass `columns` as `like` to read another file in the same way. A role in it is ``""`` if the options
+    ruled it out, and None if no column was found. `notes` tells people of each guess.
     """
 
     batches: Iterator[Items]
@@ -125,7 +126,7 @@ def batch_rows(n_features: int) -> int:
 def generate_ids(name: str, first_row: int, inputs: NDArray[Any] | list[str]) -> list[str]:
     """Ids for rows that have none.
 
-    The digest of the row keeps two files of one name apart, while a file added twice keeps its ids.
+    The digest keeps two files of one name apart. It leaves labels out, so a relabelled file keeps its ids.
     """
     rows: Any
     if isinstance(inputs, np.ndarray):

@@ -1,5 +1,6 @@
 """Labels from a second file: beside their ids, or in the order of the rows."""
 
+import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from fewbits.io.arrays import ARRAY_LABEL_NAMES, array_labels, class_names_of, open_arrays
 from fewbits.io.formats import TABLES, format_of
 from fewbits.io.headers import UNDIVIDED
+from fewbits.io.images import name_as_text
 from fewbits.io.items import Items, RowLabels
 from fewbits.io.options import ID_NAMES, ReadOptions, find_name, listing
 from fewbits.io.values import as_labels, as_tuple, composed
@@ -50,13 +52,16 @@ class LabelFile:
         by_id: dict[str, list[str]] = {}
         for id_, labels in zip(ids, self.labels, strict=True):  # An id on several rows has several labels.
             by_id.setdefault(_key(id_), []).extend(as_tuple(labels))
+        by_file_name: dict[str, list[str]] = {}
+        for key in by_id:
+            by_file_name.setdefault(key.rpartition("/")[2], []).append(key)
         for batch in batches:
             found = []
             for id_, item in zip(batch.ids, batch.inputs, strict=True):
-                keys = _names_of_image(_key(id_)) if isinstance(item, Path) else [_key(id_)]
-                if (key := next((key for key in keys if key in by_id), None)) is None:
+                keys = _names_of_image(item, id_, by_file_name) if isinstance(item, Path) else [_key(id_)]
+                if (match := next((key for key in keys if key in by_id), None)) is None:
                     raise ValueError(f"{self.name} has no row for {id_!r}; a blank label there means none")
-                found.append(by_id[key])
+                found.append(by_id[match])
             yield replace(batch, labels=as_labels(found, None))
 
 
@@ -64,10 +69,12 @@ def _key(id_: str) -> str:
     return composed(id_).replace("\\", "/").removeprefix("./")
 
 
-def _names_of_image(id_: str) -> list[str]:
-    """``photos/cat/1.jpg``, ``cat/1.jpg``, ``1.jpg`` and ``1``."""
-    parts = id_.split("/")
-    return [*("/".join(parts[start:]) for start in range(len(parts))), Path(id_).stem]
+def _names_of_image(path: Path, id_: str, by_file_name: dict[str, list[str]]) -> list[str]:
+    """``/data/photos/cat/1.jpg`` down to ``1.jpg`` and ``1``, then its path before the folder was moved."""
+    parts, id_ = _key(name_as_text(str(path))).split("/"), _key(id_)
+    moved = [key for key in by_file_name.get(parts[-1], []) if key.endswith(f"/{id_}")]
+    tails = ("/".join(parts[start:]) for start in range(len(parts)))
+    return [*tails, Path(id_).stem, *(moved if len(moved) == 1 else [])]
 
 
 def read_label_file(path: Path, options: ReadOptions) -> LabelFile:
@@ -83,34 +90,58 @@ def read_label_file(path: Path, options: ReadOptions) -> LabelFile:
 
 
 def _choose(names: list[str], options: ReadOptions) -> str:
-    name = find_name(names, options.label_column, ARRAY_LABEL_NAMES)
+    name = find_name(names, options.label_column or None, [*options.usual_names("label"), *ARRAY_LABEL_NAMES])
     if name is None and len(names) != 1:
         raise ValueError(f"pass --label-column to name the labels among {listing(names)}")
     return name or names[0]
 
 
 def _read_table(path: Path, options: ReadOptions) -> LabelFile:
-    from fewbits.io.tables import read_sheets, texts
+    from fewbits.io.column_kinds import find_row_names
+    from fewbits.io.columns import find_role
+    from fewbits.io.tables import read_sheets
 
     own = ReadOptions(
-        id_column=options.id_column, label_column=options.label_column, encoding=options.encoding
+        id_column=options.id_column,
+        label_column=options.label_column or None,
+        encoding=options.encoding,
+        like={"label": options.like.get("label") or None},
     )
     notes: list[str] = []
-    first, sheets = read_sheets(path, own, notes)
+    first, sheets, cells = read_sheets(path, own, notes)
     names = [name for name in first.columns if not name.startswith("Unnamed: ")]
     key_names = [own.id_column] if own.id_column else options.usual_names("id")
-    key = None if own.id_column == "" else find_name(names, None, [*key_names, *_KEY_NAMES])
-    is_named = key or own.label_column or find_name(names, None, ARRAY_LABEL_NAMES)
+    key = None
+    if own.id_column != "":
+        key = find_name(names, None, [*key_names, *_KEY_NAMES]) or find_row_names(first)
+    is_named = (
+        key or own.label_column or find_name(names, None, [*own.usual_names("label"), *ARRAY_LABEL_NAMES])
+    )
     is_list = len(first.columns) == 1 or (path.suffix.lower() == ".txt" and first.delimiter != "\t")
     if first.delimiter and is_list and not is_named:
         bare = ReadOptions(header=False, delimiter=UNDIVIDED, encoding=options.encoding)
         names, notes = ["1"], []
-        first, sheets = read_sheets(path, bare, notes)
-    label = _choose([name for name in names if name != key], own)
+        first, sheets, cells = read_sheets(path, bare, notes)
+    names = [name for name in names if name != key]
+    label = (len(names) > 1 and find_role(names, "label", own)) or _choose(names, own)
     if not key and (others := [name for name in names if name != label]):
         notes.append(f"Matched its rows in order. To match them by {listing(others, 3)}, pass --id-column.")
-    ids, labels = [], []
+    ids: list[str] = []
+    by_row: dict[int, RowLabels] = {}
     for sheet in sheets:
-        ids += texts(sheet, key) if key else []
-        labels += as_labels(sheet.column(label).to_pylist(), options.label_separator)
+        ids += cells.ids(sheet, key) if key else []
+        by_row.update(
+            zip(sheet.row_numbers, cells.labels(sheet, label, options.label_separator), strict=True)
+        )
+    if first.delimiter and len(first.columns) == 1 and not key:
+        by_row |= dict.fromkeys(_rows_of_empty_quotes(path, options.encoding))
+    labels = [by_row[row] for row in sorted(by_row)]
     return LabelFile(path.name, labels, ids if key else None, [f"{path.name}: {note}" for note in notes])
+
+
+def _rows_of_empty_quotes(path: Path, encoding: str | None) -> list[int]:
+    """In one column, ``""`` is how a missing value is told from a blank line."""
+    from fewbits.io.text_files import open_text
+
+    with open_text(path, encoding, []) as file:
+        return [number for number, row in enumerate(csv.reader(file), 1) if row == [""]]

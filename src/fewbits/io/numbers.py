@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fewbits.io.columns import holds_lists, is_number, is_text
+from fewbits.io.column_kinds import holds_lists, is_number, is_text
 from fewbits.io.sheet import Sheet, as_numpy
+from fewbits.io.values import NUMPY_SCALAR
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{group}'\pZ]\d{{3}})+([{mark}]\d*)?$"
@@ -50,7 +51,10 @@ class VectorReader:
     def _from_lists(self, sheet: Sheet, column: pa.Array) -> NDArray[np.float32]:
         name = self._names[0]
         if is_text(column.type):
-            inner = pc.utf8_trim(column.cast(pa.string()), "[]{}() \t\n")
+            inner = column.cast(pa.string())
+            if pc.any(pc.ends_with(pc.utf8_rtrim(inner, "] \t\n"), ")")).as_py():
+                inner = pc.replace_substring_regex(inner, NUMPY_SCALAR, r"\1")
+            inner = pc.utf8_trim(inner, "[]{}() \t\n")
             # In "0,5; 1,5" and "0,5 1,5" the commas are decimal marks.
             has_other_dividers = _DIVIDED_OTHERWISE.search(inner[0].as_py() or "")
             for divider in ";" if has_other_dividers else ";,":

@@ -10,6 +10,7 @@ from typing import Any
 ID_NAMES = ("id", "ids")
 LABEL_NAMES = ("label", "labels", "class", "category", "target")
 TEXT_NAMES = ("text",)
+ROLES = {"id": ID_NAMES, "label": LABEL_NAMES, "text": TEXT_NAMES}
 VECTOR_NAMES = ("embedding", "embeddings", "vector", "vectors", "features")
 
 
@@ -32,7 +33,8 @@ class ReadOptions:
     delimiter, decimal, encoding, skip_rows, header
         How a text table is written. Each is worked out from the file unless it is given.
     like
-        The `Reading.columns` of an earlier file. They are used, in their order, where this file has them.
+        The `Reading.columns` of an earlier file. They are used, in their order, where this file has them,
+        and no column of another name takes their place unasked.
     """
 
     id_column: str | None = None
@@ -60,11 +62,17 @@ class ReadOptions:
             raise ValueError(f"the delimiter must be one character or 'tab', got {self.delimiter!r}")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"the number of rows to skip must be at least 0, got {self.skip_rows}")
+        for role in ROLES:
+            if self.column(role) is None and self.like.get(role) == "":
+                object.__setattr__(self, f"{role}_column", "")
+
+    def column(self, role: str) -> str | None:
+        """The option for the ``"id"``, ``"label"`` or ``"text"`` column."""
+        return getattr(self, f"{role}_column")
 
     def usual_names(self, role: str) -> list[str]:
-        """The names to try for the ``"id"``, ``"label"`` or ``"text"`` column if no option names it."""
-        defaults = {"id": ID_NAMES, "label": LABEL_NAMES, "text": TEXT_NAMES}[role]
-        return [name for name in (self.like.get(role), *defaults) if name]
+        """The names to try for a role if no option names its column."""
+        return [name for name in (self.like.get(role), *ROLES[role]) if name]
 
     @property
     def vector_patterns(self) -> list[str]:
@@ -74,8 +82,12 @@ class ReadOptions:
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared: letter case, spacing and look-alike characters do not count."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    """The form in which names are compared: letter case, spacing and look-alike characters do not count.
+
+    Nor does the ``#`` that `numpy.savetxt` puts before a header.
+    """
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")
+    return " ".join(plain.removeprefix("#").split() or plain.split())
 
 
 def find_name(names: Sequence[str], wanted: str | None, defaults: Iterable[str] = ()) -> str | None:

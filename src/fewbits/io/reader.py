@@ -16,7 +16,7 @@ from fewbits.io.formats import TABLES, format_of
 from fewbits.io.images import read_images
 from fewbits.io.items import Items, Reading, concatenate
 from fewbits.io.label_files import read_label_file
-from fewbits.io.options import ReadOptions
+from fewbits.io.options import ROLES, ReadOptions
 
 # What the libraries raise, besides ValueError, on a damaged file.
 _DAMAGE = (OSError, EOFError, KeyError, RuntimeError, csv.Error, zipfile.BadZipFile, zlib.error)
@@ -39,13 +39,15 @@ def read_batches(path: str | os.PathLike[str], **options: Any) -> Reading:
     path, settings = Path(path), ReadOptions(**options)
     if settings.label_separator is None:
         settings = replace(settings, label_separator=settings.like.get("separator"))
+    declined = {role: "" for role in ROLES if settings.column(role) == ""}
     label_file = None
     if settings.labels is not None:
         with _naming(Path(settings.labels)):
             label_file = read_label_file(Path(settings.labels), settings)
         settings = replace(settings, label_column="")
         if settings.id_column and label_file.ids:  # The data itself need not have that column.
-            settings = replace(settings, id_column=None, like={**settings.like, "id": settings.id_column})
+            like = {**settings.like, "id": settings.id_column, "id_is_a_hint": True}
+            settings = replace(settings, id_column=None, like=like)
     with _naming(path):
         reading = _open(path, settings)
         _ = reading.first  # Only now does a file of arrays know its size and its ids.
@@ -54,6 +56,7 @@ def read_batches(path: str | os.PathLike[str], **options: Any) -> Reading:
             batches = label_file.attach(batches, reading.has_ids)
             reading.notes += label_file.notes
             reading.has_label_file = True
+        reading.columns |= declined
         if settings.label_separator:
             reading.columns["separator"] = settings.label_separator
         if settings.split:

@@ -49,6 +49,8 @@ def read_json(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sh
             numbers = range(1, len(records) + 1)
             yield Sheet(_as_columns(records, numbers, spellings), numbers)
             return
+        if re.match(r"\s*{\s*\n", text):  # One object, spread over many lines.
+            text = json.dumps(_parse(text + file.read(), 1))
         while text:
             n_lines = text.count("\n") + (not text.endswith("\n"))
             if schema and (columns := _parse_regular(text, n_lines, schema)):
@@ -57,10 +59,26 @@ def read_json(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[Sh
                 number: line for number, line in enumerate(text.split("\n"), first) if line.strip()
             }:
                 records = [_parse(line, number) for number, line in lines.items()]
+                if schema is None and len(records) == 1 and _is_whole_table(records[0]):
+                    raise ValueError(
+                        "it holds a whole table as one JSON object; save one object for each row, as pandas "
+                        'does with to_json(orient="records")'
+                    )
                 columns = _as_columns(records, list(lines), spellings)
                 schema = pa.schema({name: column.type for name, column in columns.items()})
                 yield Sheet(columns, list(lines))
             text, first = read_chunk(file), first + n_lines
+
+
+def _is_whole_table(record: Any) -> bool:
+    """Whether a record holds many rows, as with pandas' other values of ``orient``, or a dict of columns."""
+    values = list(record.values()) if isinstance(record, dict) else []
+    if not values or not all(isinstance(value, list | dict) for value in values):
+        return False
+    has_rows = any(
+        isinstance(value, list) and value and isinstance(value[0], list | dict) for value in values
+    )
+    return has_rows or all(isinstance(value, dict) for value in values)
 
 
 def _parse_regular(text: str, n_lines: int, schema: pa.Schema) -> dict[str, pa.Array] | None:

@@ -41,6 +41,7 @@ class Sheet:
     row_numbers: Sequence[int] | NDArray[np.intp]
     delimiter: str | None = None
     n_rows: int | None = None
+    has_header: bool = True
     numbers: NumberColumns = field(default_factory=NumberColumns)
 
     def __len__(self) -> int:

@@ -7,11 +7,14 @@ from typing import Any
 
 from fewbits.io.items import RowLabels
 
-# How numpy.savetxt writes the label 3. Nobody types this.
-_SAVETXT = re.compile(r"-?\d\.\d{18}e\+\d\d")
-# How pandas writes a list of labels into a cell.
+# How NumPy prints a value within a list, as in np.float32(0.5).
+NUMPY_SCALAR = r"np\.\w+\(('[^']*'|[^)]*)\)"
+# How numpy.savetxt writes 3, and R writes 100000. Nobody types this.
+_SCIENTIFIC = re.compile(r"-?\d(\.\d+)?e\+\d\d")
+# How pandas writes a list, tuple or set of labels into a cell.
 _QUOTED = r"'[^'\\]*'|\"[^\"\\]*\""
-_PRINTED_LIST = re.compile(rf"\[(({_QUOTED})(, ?| )?)*\]")
+_QUOTED_ITEMS = rf"(({_QUOTED})(, ?| )?)"
+_PRINTED_LIST = re.compile(rf"\[{_QUOTED_ITEMS}*\]|\({_QUOTED_ITEMS}*\)|\{{{_QUOTED_ITEMS}*\}}|set\(\)")
 
 
 def as_text(value: Any) -> str | None:
@@ -30,17 +33,25 @@ def as_labels(values: Iterable[Any], separator: str | None) -> list[RowLabels]:
     known: dict[Any, RowLabels] = {}
     labels = []
     for value in values:
-        if isinstance(value, str) and _PRINTED_LIST.fullmatch(value):
-            value = [name[1:-1] for name in re.findall(_QUOTED, value)]
+        if isinstance(value, str) and _PRINTED_LIST.fullmatch(plain := without_numpy_types(value)):
+            value = [name[1:-1] for name in re.findall(_QUOTED, plain)]
         key = tuple(map(as_text, value)) if isinstance(value, list) else value
         if isinstance(key, dict) or key not in known:
-            known[key] = _row_labels(key if isinstance(key, tuple) else [_one_label(key)], separator)
+            known[key] = _row_labels(
+                key if isinstance(key, tuple) else [as_text(spelled_out(key))], separator
+            )
         labels.append(known[key])
     return labels
 
 
-def _one_label(value: Any) -> str | None:
-    return as_text(float(value) if isinstance(value, str) and _SAVETXT.fullmatch(value) else value)
+def spelled_out(value: Any) -> Any:
+    """``"100000"`` for ``"1e+05"``. Anything else stays as it is."""
+    return as_text(float(value)) if isinstance(value, str) and _SCIENTIFIC.fullmatch(value) else value
+
+
+def without_numpy_types(text: str) -> str:
+    """``[1, 2]`` for ``[np.int64(1), np.int64(2)]``."""
+    return re.sub(NUMPY_SCALAR, r"\1", text) if "np." in text else text
 
 
 def as_tuple(labels: RowLabels) -> tuple[str, ...]:
