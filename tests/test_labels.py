@@ -19,6 +19,8 @@ INDICATORS = np.array([[0, 1, 1], [0, 0, 0], [1, 0, 0]])
         (pd.Series(["b", None], dtype="string"), [("b",), ()]),
         (INDICATORS, [(1, 2), (), (0,)]),
         (sparse.csr_array(INDICATORS), [(1, 2), (), (0,)]),
+        (pd.Series([2**53 + 1, None], dtype="Int64"), [(2**53 + 1,), ()]),
+        (pd.DataFrame(INDICATORS, columns=["a", 7, "c"]), [(7, "c"), (), ("a",)]),
         (None, [(), ()]),
     ],
 )
@@ -43,6 +45,7 @@ def test_rows_can_be_chosen_and_parsed_again():
         ("ab", "one entry a row"),
         (np.array([[0], [1]]), "1-D array"),
         (np.array([[0, 2], [1, 0]]), "indicator matrix"),
+        (pd.DataFrame(np.eye(2), columns=["a", "a"]), "one label of its own"),
         ([1, 2, 3], "labels for 3 rows, but 2"),
     ],
 )

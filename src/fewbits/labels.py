@@ -1,7 +1,8 @@
 """Users' labels, in all their forms, as class numbers.
 
 Labels come one entry a row: an integer or string is one label, a list, tuple or set is several, and None
-(or NaN, as tables have it) is none. A 2-D array is an indicator matrix whose labels are its column numbers.
+(or NaN, as tables have it) is none. A 2-D array is an indicator matrix whose labels are its column numbers,
+or a data frame's column names.
 """
 
 from collections.abc import Iterable, Sequence
@@ -103,24 +104,36 @@ def _split(y: Any, n_rows: int) -> _Split:
     if hasattr(y, "toarray"):
         y = y.toarray()
     if hasattr(y, "__array__"):
-        y = np.asarray(y)
-        if y.ndim == 1 and y.dtype.kind in "iuU" and len(y) > _FEW_ROWS:
-            return np.ones(len(y), np.int64), *_by_appearance(y)
-        if y.ndim != 1:
-            return _split_indicators(y)
-        y = y.tolist()
+        values = np.asarray(y)
+        if values.ndim != 1:
+            return _split_indicators(values, getattr(y, "column_names", getattr(y, "columns", None)))
+        if values.dtype.kind in "iuU" and len(values) > _FEW_ROWS:
+            return np.ones(len(values), np.int64), *_by_appearance(values)
+        y = _exact_list(y) if values.dtype.kind == "f" else values.tolist()
     if isinstance(y, str | bytes | set | frozenset | dict) or not isinstance(y, Iterable):
         raise ValueError(f"labels must be a sequence with one entry a row, got {type(y).__name__}")
     return _split_entries(y)
 
 
-def _split_indicators(matrix: NDArray[Any]) -> _Split:
+def _exact_list(column: Any) -> list[Any]:
+    """A column's own values. NumPy rounds a table's integers to floats if one is blank."""
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(column, method):
+            return getattr(column, method)()
+    return np.asarray(column).tolist()
+
+
+def _split_indicators(matrix: NDArray[Any], columns: Iterable[Any] | None) -> _Split:
     if matrix.ndim != 2 or matrix.shape[1] < 2 or not ((matrix == 0) | (matrix == 1)).all():
         raise ValueError(
             f"a label array of shape {matrix.shape} must be an indicator matrix of 0 and 1 with a column "
             "for each label; pass a 1-D array for one label a row"
         )
-    return np.count_nonzero(matrix, axis=1), *_by_appearance(np.nonzero(matrix)[1])
+    counts, names, _ = _split_entries(range(matrix.shape[1]) if columns is None else columns)
+    if len(names) != len(counts) or (counts != 1).any():
+        raise ValueError("each column of an indicator table must be named by one label of its own")
+    used, entries = _by_appearance(np.nonzero(matrix)[1])
+    return np.count_nonzero(matrix, axis=1), [names[column] for column in used], entries
 
 
 def _split_entries(y: Iterable[Any]) -> _Split:
