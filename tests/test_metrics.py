@@ -104,3 +104,9 @@ def test_counts_over_parts_add_up_to_the_whole(rng):
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises(ValueError, match=message):
         score_retrieval(*arguments)
+
+
+def test_counts_of_different_queries_do_not_add_up():
+    one, five = (count_by_distance([[0]] * n, [1] * n, [[0]], [1]) for n in (1, 5))
+    with pytest.raises(ValueError, match="same queries"):
+        one + five

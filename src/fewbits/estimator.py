@@ -15,6 +15,8 @@ from fewbits.frozen import FrozenEncoder
 from fewbits.labels import Label, Labels, parse_labels
 from fewbits.validation import check_finite
 
+MAX_LEARNED_BITS = 8192
+
 
 def check_rows(X: ArrayLike, estimator: BaseEstimator, *, allow_empty: bool = False) -> NDArray[Any]:
     """scikit-learn's checks on `X`, with an error that names a bad row. The estimator is not changed."""
@@ -37,6 +39,25 @@ def check_features(X: ArrayLike, estimator: BaseEstimator, *, reset: bool = Fals
         validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
+def check_columns(X: ArrayLike, estimator: BaseEstimator) -> None:
+    """Hold a data frame to the estimator's column names, which its frozen encoder does not know."""
+    if hasattr(X, "columns"):
+        check_features(X, estimator)
+
+
+def check_same_columns(one: BaseEstimator, other: BaseEstimator) -> None:
+    """Refuse to merge two estimators that learned from data frames with different columns."""
+    ours, theirs = (list(getattr(each, "feature_names_in_", ())) for each in (one, other))
+    if ours and theirs and ours != theirs:
+        raise ValueError("cannot merge: the features differ in their names or their order")
+
+
+def require_labels(y: Any, estimator: BaseEstimator) -> None:
+    """Refuse a missing `y`, in the words that scikit-learn's checks look for."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+
+
 class _Solution:
     """Holds the latest solve, which `transform` may fill in without changing the estimator's attributes."""
 
@@ -44,8 +65,12 @@ class _Solution:
         self.lock = threading.RLock()
         self.encoder: FrozenEncoder | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Solution, ()  # A copy solves again for itself.
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy keeps the solve: on another machine, or after `set_params`, a new one could give other codes.
+        return {"encoder": self.encoder}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.lock, self.encoder = threading.RLock(), state["encoder"]
 
 
 class StreamingEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -115,8 +140,7 @@ class StreamingEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def encode(self, X: ArrayLike) -> Codes:
         """Packed codes. They change as learning goes on: use `freeze` for codes that you store."""
         encoder = self.freeze()
-        if hasattr(X, "columns"):
-            check_features(X, self)
+        check_columns(X, self)
         return encoder.encode(X)
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:

@@ -9,14 +9,14 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewbits.classifiers.knec import mean_similarity
+from fewbits.classifiers.knec import best_classes
 from fewbits.codes import KINDS, Codes, kind_of
-from fewbits.estimator import check_features, check_rows
+from fewbits.estimator import check_features, check_rows, require_labels
 from fewbits.frozen import FrozenEncoder, Rows
 from fewbits.index import Index
 from fewbits.labels import parse_labels
 from fewbits.quantizers.magnitude import BinaryQuantizer, MagnitudeQuantizer, TernaryQuantizer
-from fewbits.validation import check_choice, check_integer, check_number, row_blocks
+from fewbits.validation import check_choice, check_integer, check_number, make_generator, row_blocks
 
 _QUANTIZERS = {"ternary": TernaryQuantizer, "binary": BinaryQuantizer}
 _EXEMPLARS_A_QUERY = 10
@@ -75,14 +75,14 @@ class QuantizerCV(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Score every candidate, and keep the best."""
         self._check_parameters()
-        if y is None:
-            raise ValueError("QuantizerCV requires y to be passed, but the target y is None")
+        generator = make_generator(self.random_state)
+        require_labels(y, self)
         rows = check_rows(X, self)
         labels = parse_labels(y, len(rows))
         if not (labelled := np.flatnonzero(labels.counts)).size:
             raise ValueError("QuantizerCV needs labels to choose by, but no row has one")
         check_features(X, self, reset=True)
-        sample = np.random.default_rng(self.random_state).permutation(labelled)
+        sample = generator.permutation(labelled)
         sample = sample[: self.max_queries * _EXEMPLARS_A_QUERY]
         classes = labels.classes[labels.offsets[sample]]
         exemplars, mean = rows[sample], rows.mean(axis=0, dtype=np.float64, keepdims=True)
@@ -104,7 +104,8 @@ class QuantizerCV(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def encode(self, X: ArrayLike) -> Codes:
         """Packed codes, of the kind `kind_`."""
-        return self.freeze().encode(X)
+        check_is_fitted(self, "quantizer_")
+        return self.quantizer_.encode(X)
 
     def transform(self, X: ArrayLike) -> Rows:
         """Unpacked codes, as float32."""
@@ -133,8 +134,9 @@ class QuantizerCV(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 codes[block], k + 1, groups=classes, n_groups=len(sizes), n_threads=self.n_threads
             )
             others = (rows >= 0) & (rows != np.arange(block.start, block.stop)[:, None, None])
-            scores = mean_similarity(similarities, others & (others.cumsum(axis=2) <= k))
-            n_right += int(np.count_nonzero(scores.argmax(axis=1) == classes[block]))
+            rows[~others | (others.cumsum(axis=2) > k)] = -1
+            answers, _ = best_classes((similarities, rows))
+            n_right += int(np.count_nonzero(answers == classes[block]))
         return n_right / n_queries
 
     def __sklearn_tags__(self) -> Tags:

@@ -45,6 +45,25 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
+def check_flag(name: str, value: Any) -> None:
+    """Refuse anything but True or False: the text "no" would count as true."""
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+
+
+def check_random_state(random_state: Any) -> None:
+    """Raise ValueError unless this is None, an integer from 0, a Generator or a RandomState."""
+    if not (random_state is None or isinstance(random_state, np.random.RandomState | np.random.Generator)):
+        check_integer("random_state", random_state, 0)
+
+
+def make_generator(random_state: Any) -> "np.random.Generator":
+    """A generator of the estimator's own."""
+    check_random_state(random_state)
+    is_seed = random_state is None or isinstance(random_state, Integral)
+    return np.random.default_rng(random_state if is_seed else int.from_bytes(random_state.bytes(16)))
+
+
 def check_vectors(X: ArrayLike, n_features: int | None = None) -> NDArray[Any]:
     """Return `X` as a 2-D array of finite numbers. One vector becomes one row.
 

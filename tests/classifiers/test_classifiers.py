@@ -215,3 +215,8 @@ def test_the_whole_pipeline_works_in_a_grid_search(digits):
     search.fit(digits[0][:600].reshape(-1, 8, 8), digits[1][:600])
     assert search.best_params_["ternaryquantizer__density"] == 0.5
     assert search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("y", [np.array([5, 2**63 + 5], np.uint64), [5, 2**63 + 5], [-1, 2**63 + 5]])
+def test_large_labels_come_back_exactly(y):
+    assert KNEC().fit(np.eye(2), y).predict(np.eye(2)).tolist() == list(map(int, y))

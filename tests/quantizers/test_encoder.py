@@ -72,3 +72,12 @@ def test_a_grid_search_reaches_the_steps(digits):
 def test_steps_that_cannot_be_frozen_are_refused(steps, message):
     with pytest.raises(ValueError, match=message):
         Encoder(*steps).fit(np.eye(4))
+
+
+def test_a_large_offset_leaves_the_codes_of_principal_components(digits):
+    X = digits[0][:300]
+    plain, shifted = (
+        Encoder(PCA(8, svd_solver="full"), TernaryQuantizer()).fit(rows) for rows in (X, X + 1e6)
+    )
+    np.testing.assert_array_equal(shifted.encode(X + 1e6), pack(shifted.transform(X + 1e6), "ternary"))
+    np.testing.assert_array_equal(shifted.encode(X + 1e6), plain.encode(X))

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from fewbits.estimator import StreamingEncoder
+from fewbits.estimator import MAX_LEARNED_BITS, StreamingEncoder, require_labels
 from fewbits.frozen import Centre, FrozenEncoder, Linear, Rows, Stage
 from fewbits.hashers.batches import Batcher
-from fewbits.hashers.dsboh import MAX_LEARNED_BITS
 from fewbits.hashers.moments import RunningMean
-from fewbits.hashers.rotation import check_random_state, make_generator
 from fewbits.labels import Label, Labels, parse_labels
-from fewbits.validation import check_integer
+from fewbits.validation import check_integer, check_random_state, make_generator
 
 
 class Baseline(StreamingEncoder):
@@ -47,8 +45,8 @@ class Baseline(StreamingEncoder):
         name = type(self).__name__
         if self._labels_a_row == "ignored":
             return parse_labels(None, n_rows)
-        if y is None and n_rows:
-            raise ValueError(f"{name} requires y to be passed, but the target y is None")
+        if n_rows:
+            require_labels(y, self)
         labels = parse_labels(y, n_rows, known)
         if self._labels_a_row == "one":
             labels.single(name)
@@ -102,9 +100,3 @@ def gaussian_start(n_bits: int, n_features: int, generator: np.random.Generator)
     """A random direction of length 1 for each bit."""
     weights = generator.standard_normal((n_bits, n_features))
     return (weights / np.linalg.norm(weights, axis=1, keepdims=True)).astype(np.float32)
-
-
-def check_flag(name: str, value: Any) -> None:
-    """Refuse anything but True or False: the text "no" would count as true."""
-    if value not in (True, False):
-        raise ValueError(f"{name} must be True or False, got {value!r}")

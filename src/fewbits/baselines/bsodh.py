@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.baselines.base import LinearBaseline, check_flag
+from fewbits.baselines.base import LinearBaseline
 from fewbits.frozen import Rows, Stage
 from fewbits.hashers.codebook import signs
 from fewbits.hashers.moments import class_sums, pad_rows, solve_ridge
 from fewbits.hashers.similarity import Matrix, similarity_product, update_new_codes, update_old_codes
 from fewbits.labels import Labels
-from fewbits.validation import check_choice, check_integer, check_number
+from fewbits.validation import check_choice, check_flag, check_integer, check_number
 
 
 class BSODH(LinearBaseline):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.baselines.anchors import ANCHOR_BLOCK_ROWS, draw_anchors
-from fewbits.baselines.base import Baseline, check_flag
+from fewbits.baselines.base import Baseline
 from fewbits.frozen import Chain, Linear, Rows, Stage
 from fewbits.hashers.codebook import HadamardCodebook
 from fewbits.hashers.kernel_features import KernelFeatures
@@ -14,7 +14,7 @@ from fewbits.hashers.moments import indicators
 from fewbits.hashers.similarity import Matrix
 from fewbits.kernels.online_steps import perceptron_steps
 from fewbits.labels import Labels
-from fewbits.validation import check_integer, check_number
+from fewbits.validation import check_flag, check_integer, check_number
 
 
 class HMOH(Baseline):
@@ -71,21 +71,20 @@ class HMOH(Baseline):
             self.codebook_.row_order.sort()
         self.tie_order_ = self.generator_.permutation(self.n_bits)
         self.n_steps_ = 0
+        self._use_features()
 
     def _learn_block(self, rows: Rows, labels: Labels) -> None:
-        if not self.n_steps_:
-            self._choose_features(rows)
+        if self.n_anchors and not self.n_steps_:
+            anchors, spread = draw_anchors(rows, self.n_anchors, self.generator_)
+            self._use_features(KernelFeatures(anchors, (spread / self.sharpness) ** 0.5))
         n_classes = len(labels.names)
         votes = indicators(labels, n_classes) @ self.codebook_.codewords(n_classes)
         targets = _majority(votes, self.tie_order_)
         perceptron_steps(self.weights_, self.dated_steps_, self.features_(rows), targets, self.n_steps_)
         self.n_steps_ += len(rows)
 
-    def _choose_features(self, rows: Rows) -> None:
-        self.features_ = Chain(())
-        if self.n_anchors:
-            anchors, spread = draw_anchors(rows, self.n_anchors, self.generator_)
-            self.features_ = Chain((KernelFeatures(anchors, (spread / self.sharpness) ** 0.5),))
+    def _use_features(self, *stages: Stage) -> None:
+        self.features_ = Chain(stages)
         shape = (self.n_bits, self.features_.output_width(self.n_features_in_))
         self.weights_, self.dated_steps_ = np.zeros(shape, np.float32), np.zeros(shape)
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fewbits.baselines.base import LinearBaseline, check_flag
+from fewbits.baselines.base import LinearBaseline
 from fewbits.baselines.relevance import share_a_label
 from fewbits.baselines.reservoir import Reservoir
 from fewbits.frozen import Rows
 from fewbits.hashers.moments import pad_rows
 from fewbits.kernels.online_steps import mutual_information_steps
 from fewbits.labels import Labels
-from fewbits.validation import check_integer, check_number
+from fewbits.validation import check_flag, check_integer, check_number
 
 
 class MIHash(LinearBaseline):

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits.baselines.anchors import ANCHOR_BLOCK_ROWS, draw_anchors
-from fewbits.baselines.base import Baseline, check_flag, gaussian_start
+from fewbits.baselines.base import Baseline, gaussian_start
 from fewbits.baselines.relevance import similar_pairs
 from fewbits.frozen import Centre, Chain, Linear, Rows, Stage, UnitLength
 from fewbits.hashers.kernel_features import KernelFeatures
 from fewbits.kernels.online_steps import passive_aggressive_steps
 from fewbits.labels import Label, Labels
-from fewbits.validation import check_integer, check_number, check_vectors
+from fewbits.validation import check_flag, check_integer, check_number, check_vectors
 
 
 class _PairLabels(Labels):
@@ -109,6 +109,7 @@ class OKH(Baseline):
     def _start(self) -> None:
         super()._start()
         self.features_ = Chain(())
+        self.weights_ = np.zeros((self.n_bits, self.n_features_in_ + 1), np.float32)
 
     def _learn(self, X: NDArray[Any], labels: Labels) -> None:
         if isinstance(labels, _PairLabels) and self.batcher_.n_waiting % 2:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fewbits.baselines.base import LinearBaseline, check_flag
+from fewbits.baselines.base import LinearBaseline
 from fewbits.frozen import Centre, Linear, Rows, Stage
 from fewbits.hashers.rotation import nearest_orthonormal
 from fewbits.hashers.similarity import Matrix
 from fewbits.labels import Labels
-from fewbits.validation import check_integer
+from fewbits.validation import check_flag, check_integer
 
 
 class SketchHash(LinearBaseline):

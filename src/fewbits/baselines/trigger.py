@@ -9,9 +9,8 @@ from scipy.special import xlogy
 from fewbits.baselines.relevance import share_a_label
 from fewbits.baselines.reservoir import Reservoir
 from fewbits.codes import Codes
-from fewbits.hashers.rotation import make_generator
 from fewbits.labels import parse_labels
-from fewbits.validation import check_integer, check_number, check_vectors
+from fewbits.validation import check_integer, check_number, check_vectors, make_generator
 
 
 class ReencodingTrigger:

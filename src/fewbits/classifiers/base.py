@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from fewbits.classifiers.batch import Batch, read_batch
 from fewbits.classifiers.exemplars import Exemplars, Storage
 from fewbits.classifiers.floats import Neighbours
-from fewbits.estimator import check_features
+from fewbits.classifiers.ties import break_ties
+from fewbits.estimator import check_features, require_labels
 from fewbits.labels import Label, parse_labels
 from fewbits.threads import count_threads
 from fewbits.validation import check_choice, check_integer, row_blocks
@@ -35,6 +37,17 @@ class Explanation:
     score: float
     rows: NDArray[np.int64]
     similarities: NDArray[np.float32]
+
+
+def _label_array(labels: list[Label], y: Any) -> NDArray[Any]:
+    """The labels in the type that `y` has, or else in the first type that holds them all exactly."""
+    given = np.asarray(y if hasattr(y, "__array__") else None)
+    own: list[Any] = [given.dtype] if given.ndim == 1 and given.dtype.kind in "bfiu" else []
+    for dtype in [*own, "int64", "uint64", "str"]:
+        with suppress(ValueError, OverflowError), np.errstate(over="ignore"):
+            if (typed := np.array(labels, dtype)).tolist() == labels:
+                return typed
+    return np.array(labels, object)
 
 
 class ExemplarClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -124,14 +137,12 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator, ABC):
         return read_batch(rows, count_threads(self.n_threads))
 
     def _take(self, X: ArrayLike, y: Any, classes: ArrayLike | None, *, restart: bool) -> Self:
-        name = type(self).__name__
-        if y is None:
-            raise ValueError(f"{name} requires y to be passed, but the target y is None")
+        require_labels(y, self)
         batch = self._read(X, allow_empty=not restart)
-        if hasattr(y, "__array__") and (y := np.asarray(y)).shape[1:] == (1,):
+        if hasattr(y, "__array__") and np.asarray(y).shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
         labels = parse_labels(y, len(batch), () if restart else self._labels)
-        numbers = labels.single(name)
+        numbers = labels.single(type(self).__name__)
         names = labels.names
         if classes is not None:
             names = parse_labels(classes, np.size(classes), names).names
@@ -148,11 +159,7 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _set_classes(self, names: tuple[Label, ...], y: Any) -> None:
         """Class numbers follow arrival, so that a new class changes none. `classes_` is sorted."""
         self._order = np.array(sorted(range(len(names)), key=lambda c: (isinstance(names[c], str), names[c])))
-        mixed = len({type(name) for name in names}) > 1
-        classes = np.array([names[number] for number in self._order], object if mixed else None)
-        if classes.dtype.kind == "i" and isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "bfiu":
-            typed = classes.astype(y.dtype)  # Answers come back in the type that the labels had.
-            classes = typed if (typed == classes).all() else classes
+        classes = _label_array([names[number] for number in self._order], y)
         self._class_counts = np.pad(self._class_counts, (0, len(names) - len(self._labels)))
         self._labels, self.classes_ = names, classes
 
@@ -174,18 +181,5 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator, ABC):
         for rows in row_blocks(len(queries), max(self._values_a_query(), self.n_features_in_ // 16)):
             neighbours = self._neighbours(queries[rows])
             scores = self._score(queries[rows], neighbours)
-            self._break_ties(scores, neighbours)
+            break_ties(scores, neighbours, self.exemplars_.classes)
             yield rows, scores[:, self._order], neighbours
-
-    def _break_ties(self, scores: Scores, neighbours: Neighbours) -> None:
-        """Lift a tie's winner by the least possible step, so that no answer depends on the classes' names."""
-        leads = scores == scores.max(axis=1, keepdims=True)
-        if not (tied := np.flatnonzero(np.count_nonzero(leads, axis=1) > 1)).size:
-            return
-        similarities = neighbours[0][tied].reshape(len(tied), -1)
-        rows = neighbours[1][tied].reshape(len(tied), -1)
-        classes = self.exemplars_.classes
-        leading = (rows >= 0) & np.take_along_axis(leads[tied], classes[rows], axis=1)
-        nearest = similarities == np.where(leading, similarities, -np.inf).max(axis=1, keepdims=True)
-        winners = classes[np.where(leading & nearest, rows, len(classes) - 1).min(axis=1)]
-        scores[tied, winners] = np.nextafter(scores[tied, winners], np.inf)

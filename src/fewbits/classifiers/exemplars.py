@@ -30,6 +30,13 @@ def _storage(flags: int) -> Storage:
     return "binary" if not flags & HAS_NEGATIVE else "ternary" if flags & HAS_ZERO else "signs"
 
 
+def similarity_of_signs(minus_distances: Rows, width: int, similarity: str) -> Rows:
+    """The "cosine" or "inner" similarity of codes of -1 and +1, from minus their Hamming distance."""
+    similarities = width + 2 * minus_distances
+    similarities /= width if similarity == "cosine" else 1
+    return similarities
+
+
 class Exemplars:
     """Rows and their class numbers. Codes live in an `Index`, until a batch arrives that needs more bits."""
 
@@ -90,8 +97,7 @@ class Exemplars:
             n_threads=n_threads,
         )
         if by_hamming:
-            similarities = self.width + 2 * similarities
-            similarities /= self.width if similarity == "cosine" else 1
+            similarities = similarity_of_signs(similarities, self.width, similarity)
         return similarities, rows
 
     def gram_matrices(self, queries: Batch, rows: NDArray[np.int64], n_threads: int) -> NDArray[np.float64]:

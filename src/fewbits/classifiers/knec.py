@@ -6,10 +6,20 @@ from numpy.typing import NDArray
 from fewbits.classifiers.base import ExemplarClassifier, Scores
 from fewbits.classifiers.batch import Batch
 from fewbits.classifiers.floats import Neighbours
+from fewbits.classifiers.ties import break_ties
 
 
-def mean_similarity(similarities: NDArray[np.float32], counted: NDArray[np.bool_]) -> Scores:
-    """The mean over the last axis of the `counted` similarities, or -inf where there are none."""
+def best_classes(neighbours: Neighbours) -> tuple[NDArray[np.intp], Scores]:
+    """kNEC's class number and its score for each query, from neighbours that are grouped by class."""
+    scores = _mean_similarities(neighbours)
+    best_scores = scores.max(axis=1)
+    break_ties(scores, neighbours)
+    return scores.argmax(axis=1), best_scores
+
+
+def _mean_similarities(neighbours: Neighbours) -> Scores:
+    """The mean similarity of each class's neighbours, or -inf where it has none."""
+    similarities, counted = neighbours[0], neighbours[1] >= 0
     counts = np.count_nonzero(counted, axis=-1)
     totals = np.where(counted, similarities, 0).sum(axis=-1, dtype=np.float64)
     return np.divide(totals, counts, out=np.full(totals.shape, -np.inf), where=counts > 0)
@@ -39,5 +49,4 @@ class KNEC(ExemplarClassifier):
     """
 
     def _score(self, queries: Batch, neighbours: Neighbours) -> Scores:
-        similarities, rows = neighbours
-        return mean_similarity(similarities, rows >= 0)
+        return _mean_similarities(neighbours)

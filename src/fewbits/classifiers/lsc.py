@@ -7,6 +7,7 @@ from fewbits.classifiers.base import ExemplarClassifier, Scores
 from fewbits.classifiers.batch import Batch
 from fewbits.classifiers.floats import Neighbours
 from fewbits.threads import count_threads
+from fewbits.validation import check_flag
 
 # Below this share of its squared length, what is left of a vector is the rounding of its float32 values.
 _NEGLIGIBLE = 1e-12
@@ -46,6 +47,10 @@ class LSC(ExemplarClassifier):
     ) -> None:
         super().__init__(n_neighbors, similarity=similarity, n_threads=n_threads)
         self.affine = affine
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_flag("affine", self.affine)
 
     def _values_a_query(self) -> int:
         return (super()._values_a_query() + len(self.classes_)) ** 2 // len(self.classes_)

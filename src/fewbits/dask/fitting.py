@@ -11,10 +11,9 @@ from sklearn.base import clone
 from fewbits.dask.partitions import Partition, plan_partitions
 from fewbits.dask.tasks import compute, reduce_in_tree, shared
 from fewbits.hashers import OnlineHasher
-from fewbits.hashers.rotation import make_generator
 from fewbits.hashers.sample import Sample
 from fewbits.labels import parse_labels
-from fewbits.validation import check_vectors
+from fewbits.validation import check_vectors, make_generator
 
 _SAMPLE_ROWS_AN_ANCHOR = 8
 _MIN_SAMPLE_ROWS = 4096

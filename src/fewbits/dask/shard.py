@@ -70,7 +70,7 @@ class Shard:
                 allow=has_label,
                 n_threads=1,
             )
-            found.append((-similarities, rows + self.first_row))
+            found.append((-similarities, np.where(rows < 0, -1, rows + self.first_row)))
         return merge_ranked(found, k)
 
     def count(self, codes: Codes, labels: Labels) -> DistanceCounts:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate, chain
@@ -13,7 +14,8 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike, NDArray
 
-from fewbits.classifiers.knec import mean_similarity
+from fewbits.classifiers.exemplars import similarity_of_signs
+from fewbits.classifiers.knec import best_classes
 from fewbits.codes import Codes
 from fewbits.dask.folder import ENCODER, Folder, part_name
 from fewbits.dask.shard import Shard
@@ -64,14 +66,9 @@ class Shards:
         self.path = folder.url
         self.encoder: FrozenEncoder = from_bytes(folder.read(ENCODER, manifest.encoder_digest), self.path)
         self.labels = tuple(dict.fromkeys(chain.from_iterable(part.labels for part in manifest.parts)))
-        *first_rows, self._n_items = accumulate((part.n_rows for part in manifest.parts), initial=0)
-        empty = shared(Index(self.encoder.n_bits, kind=self.encoder.kind, metric=metric))
-        source, names = shared(folder), shared(self.labels)
-        loads = [
-            dask.delayed(Shard.load)(source, part_name(number), part.digest, first_rows[number], empty, names)
-            for number, part in enumerate(manifest.parts)
-        ]
-        self._shards: tuple[Delayed, ...] = dask.persist(*loads)
+        self._folder, self._parts = folder, manifest.parts
+        self._empty_index = Index(self.encoder.n_bits, kind=self.encoder.kind, metric=metric)
+        self._shards = self._load()
 
     def close(self) -> None:
         """Free the workers' memory."""
@@ -84,7 +81,7 @@ class Shards:
         self.close()
 
     def __len__(self) -> int:
-        return self._n_items
+        return sum(part.n_rows for part in self._parts)
 
     def search(self, queries: ArrayLike, k: int = 10, *, labels: Any = None) -> Hits:
         """What one `Index` of all the items would find, ties included.
@@ -110,21 +107,31 @@ class Shards:
             raise ValueError(f"{self.path} has no labelled items to classify by")
         # A hasher's bits stand for -1 and +1, whose cosine follows from Hamming distance.
         signs = not isinstance(self.encoder.stages[-1], KeepLargest | KeepBeyond)
-        best, best_scores = [], []
+        blocks = []
         for codes in self._encode(queries, len(self.labels) * k):
             arguments = (codes, k, "hamming" if signs else "cosine")
             costs, rows = self._over_shards(Shard.nearest_of_each_class, arguments, merge_ranked, k)
-            similarities = (self.encoder.n_bits - 2 * costs) / self.encoder.n_bits if signs else -costs
-            scores = mean_similarity(similarities, np.isfinite(costs))
-            best.append(np.lexsort((rows[..., 0], costs[..., 0], -scores))[:, 0])
-            best_scores.append(scores.max(axis=1))
-        return Answers([self.labels[number] for number in np.concatenate(best)], np.concatenate(best_scores))
+            similarities = similarity_of_signs(-costs, self.encoder.n_bits, "cosine") if signs else -costs
+            blocks.append(best_classes((similarities, rows)))
+        numbers, scores = map(np.concatenate, zip(*blocks, strict=True))
+        return Answers([self.labels[number] for number in numbers], scores)
 
     def score(self, queries: ArrayLike, labels: Any, **options: Any) -> RetrievalScores:
         """The tie-aware scores of `score_retrieval`, whose `k`, `radius` and `ranks` it takes."""
         codes = self.encoder.encode(queries)
         arguments = (codes, parse_labels(labels, len(codes)).as_text())
         return score_counts(self._over_shards(Shard.count, arguments, _total), **options)
+
+    def _load(self) -> tuple[Delayed, ...]:
+        first_rows = list(accumulate((part.n_rows for part in self._parts), initial=0))
+        folder, empty, names = shared(self._folder), shared(self._empty_index), shared(self.labels)
+        loads = [
+            dask.delayed(Shard.load)(folder, part_name(number), part.digest, first_rows[number], empty, names)
+            for number, part in enumerate(self._parts)
+        ]
+        shards = dask.persist(*loads)
+        dask.compute(*(shard.first_row for shard in shards))  # Wait, so that a damaged part is refused now.
+        return shards
 
     def _encode(self, queries: ArrayLike, values_a_query: int) -> Iterator[Codes]:
         """Blocks of query codes, so that a shard's answer to one stays small."""
@@ -136,9 +143,17 @@ class Shards:
     ) -> Any:
         if not self._shards:
             raise ValueError(f"the shards of {self.path} are closed")
-        call = shared(arguments)
-        parts = [dask.delayed(_call)(method, shard, call) for shard in self._shards]
-        return reduce_in_tree(combine, parts, *extra).compute()
+
+        def run() -> Any:
+            call = shared(arguments)
+            parts = [dask.delayed(_call)(method, shard, call) for shard in self._shards]
+            return reduce_in_tree(combine, parts, *extra).compute()
+
+        try:
+            return run()
+        except CancelledError:  # The cluster was restarted, and has forgotten the shards.
+            self._shards = self._load()
+            return run()
 
 
 def _call(method: Callable[..., Any], shard: Shard, arguments: tuple[Any, ...]) -> Any:

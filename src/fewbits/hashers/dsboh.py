@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.estimator import StreamingEncoder
+from fewbits.estimator import MAX_LEARNED_BITS, StreamingEncoder, require_labels
 from fewbits.frozen import Centre, FrozenEncoder, Linear, Rows
 from fewbits.hashers.batches import Batcher
 from fewbits.hashers.codebook import HadamardCodebook, signs
 from fewbits.hashers.moments import RunningMean, RunningScatter, class_sums, pad_rows, solve_ridge
-from fewbits.hashers.rotation import check_random_state, make_generator
 from fewbits.hashers.similarity import Matrix, similarity_product, update_new_codes, update_old_codes
 from fewbits.labels import Label, Labels, parse_labels
-from fewbits.validation import check_choice, check_integer, check_number
-
-MAX_LEARNED_BITS = 8192
+from fewbits.validation import check_choice, check_integer, check_number, check_random_state, make_generator
 
 
 @dataclass
@@ -128,8 +125,8 @@ class DSBOH(StreamingEncoder):
         check_random_state(self.random_state)
 
     def _read_labels(self, y: Any, n_rows: int, known: tuple[Label, ...]) -> Labels:
-        if y is None and n_rows:
-            raise ValueError("DSBOH requires y to be passed, but the target y is None")
+        if n_rows:
+            require_labels(y, self)
         labels = parse_labels(y, n_rows, known)
         labels.single("DSBOH")
         return labels

@@ -6,17 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from fewbits.estimator import StreamingEncoder
+from fewbits.estimator import MAX_LEARNED_BITS, StreamingEncoder, check_same_columns
 from fewbits.frozen import Chain, FrozenEncoder, SideBySide, Stage, UnitLength
 from fewbits.hashers.batches import Batcher
-from fewbits.hashers.dsboh import MAX_LEARNED_BITS
 from fewbits.hashers.feature_map import FeatureMap, FixedSummary
 from fewbits.hashers.label_bits import solve_label_bits
-from fewbits.hashers.rotation import check_random_state, make_generator
 from fewbits.hashers.sample import Sample
 from fewbits.hashers.stream import StreamSummary
 from fewbits.labels import Label, Labels, parse_labels
-from fewbits.validation import check_integer, check_vectors
+from fewbits.validation import check_integer, check_random_state, check_vectors, make_generator
 
 MAX_CLASSES = 32_768
 MAX_ANCHORS = 8192
@@ -114,9 +112,7 @@ class OnlineHasher(StreamingEncoder):
             self.partial_fit(np.zeros((1, own_map.n_features)))
             if hasattr(other, "feature_names_in_"):
                 self.feature_names_in_ = other.feature_names_in_
-        columns = [list(getattr(hasher, "feature_names_in_", ())) for hasher in (self, other)]
-        if all(columns) and columns[0] != columns[1]:
-            raise ValueError("the hashers' features differ in their names or their order")
+        check_same_columns(self, other)
         with self._solution.lock:
             renumbered = self._read_labels(their_names, len(their_names), self.labels_)
             ours = self._whole_summary()

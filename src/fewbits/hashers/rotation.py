@@ -5,23 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.validation import check_integer
-
-_GENERATORS = (np.random.RandomState, np.random.Generator)
-
-
-def check_random_state(random_state: Any) -> None:
-    """Raise ValueError unless this is None, an integer from 0, a Generator or a RandomState."""
-    if random_state is not None and not isinstance(random_state, _GENERATORS):
-        check_integer("random_state", random_state, 0)
-
-
-def make_generator(random_state: Any) -> np.random.Generator:
-    """A generator of the estimator's own."""
-    check_random_state(random_state)
-    seed = int.from_bytes(random_state.bytes(16)) if isinstance(random_state, _GENERATORS) else random_state
-    return np.random.default_rng(seed)
-
 
 def nearest_orthonormal(matrix: NDArray[Any]) -> NDArray[Any]:
     """The matrix with orthonormal rows or columns, whichever are fewer, that is nearest to `matrix`."""

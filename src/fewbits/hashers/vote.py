@@ -25,7 +25,7 @@ class SharpenedVote(Stage):
     def __call__(self, rows: Rows) -> Rows:
         votes = np.empty((len(rows), self.codewords.shape[1]), np.float32)
         for block in row_blocks(len(rows), len(self.codewords)):
-            scores = self.scores(rows[block])
+            scores = self.scores(rows[block]).astype(np.float32, copy=False)  # The kernel reads its bits.
             sharpen_scores(scores, np.float32(self.sharpness))
             np.matmul(scores, self.codewords, out=votes[block])
         return votes

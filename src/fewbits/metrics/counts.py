@@ -29,6 +29,11 @@ class DistanceCounts:
     relevant: NDArray[np.int64]
 
     def __add__(self, other: "DistanceCounts") -> "DistanceCounts":
+        if self.totals.shape != other.totals.shape:
+            raise ValueError(
+                "counts add up only for the same queries and code length, "
+                f"but these have the shapes {self.totals.shape} and {other.totals.shape}"
+            )
         return DistanceCounts(self.totals + other.totals, self.relevant + other.relevant)
 
 

@@ -16,8 +16,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fewbits.codes import Codes
-from fewbits.estimator import check_features
-from fewbits.frozen import FrozenEncoder, Linear, Rows, Stage, UnitLength
+from fewbits.estimator import check_columns, check_features
+from fewbits.frozen import Centre, Chain, FrozenEncoder, Linear, Rows, Stage, UnitLength
+from fewbits.quantizers.blocks import transform_in_blocks
 from fewbits.quantizers.magnitude import Sparsifier
 from fewbits.quantizers.projection import SparseProjection
 
@@ -33,8 +34,14 @@ def _to_stage(step: Any) -> Stage:
     if isinstance(step, PCA):
         scale = np.sqrt(step.explained_variance_) if step.whiten else np.ones(1)
         weights = step.components_.T / np.maximum(scale, np.finfo(scale.dtype).eps)
-        return Linear(weights, -step.mean_ @ weights)
+        centre = Centre(step.mean_)  # First, or a large mean would swamp the products' precision.
+        return Chain((centre, Linear(weights, (centre.mean - step.mean_) @ weights)))
     return step.to_stage()
+
+
+def _apply(step: Any, rows: Any) -> Any:
+    """A leading step's output. Dense rows take its fixed form, so that they round as they do in `encode`."""
+    return step.transform(rows) if sparse.issparse(rows) else transform_in_blocks(step, rows, _to_stage(step))
 
 
 class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -102,7 +109,9 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def encode(self, X: Any) -> Codes:
         """Packed codes. `X` may be a SciPy sparse matrix if the first step takes one."""
         if not sparse.issparse(X):
-            return self.freeze().encode(X)
+            encoder = self.freeze()
+            check_columns(X, self)
+            return encoder.encode(X)
         rows = self._lead(X)
         return self.steps_[-1].encode(rows)
 
@@ -126,7 +135,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _learn(self, steps: tuple[Any, ...], method: str, X: Any, y: Any, *, reset: bool) -> Self:
         rows = X
         for step in steps[:-1]:
-            rows = getattr(step, method)(rows).transform(rows)
+            rows = _apply(getattr(step, method)(rows), rows)
         getattr(steps[-1], method)(rows, y)
         if reset:
             check_features(X, self, reset=True)
@@ -136,7 +145,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _lead(self, X: Any) -> Any:
         check_is_fitted(self)
         for step in self.steps_[:-1]:
-            X = step.transform(X)
+            X = _apply(step, X)
         return X
 
     @property

@@ -16,12 +16,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fewbits.codes import Kind
-from fewbits.estimator import StreamingEncoder
+from fewbits.estimator import StreamingEncoder, check_same_columns
 from fewbits.frozen import Centre, Chain, FrozenEncoder, Rows, Stage
 from fewbits.labels import Label, Labels, parse_labels
 from fewbits.quantizers.blocks import transform_in_blocks
 from fewbits.quantizers.stages import KeepBeyond, KeepLargest
-from fewbits.validation import check_number
+from fewbits.validation import check_flag, check_number
 
 BySign = float | tuple[float, float] | None
 
@@ -62,6 +62,7 @@ class MagnitudeQuantizer(StreamingEncoder):
             raise ValueError(
                 f"cannot merge {other.n_features_in_} features into a quantizer of {self.n_features_in_}"
             )
+        check_same_columns(self, other)
         with self._solution.lock:
             self._solution.encoder = None
             self._add(other.total_, other.n_samples_seen_)
@@ -78,6 +79,7 @@ class MagnitudeQuantizer(StreamingEncoder):
 
     def _check_parameters(self) -> None:
         self._selection(1)
+        check_flag("with_mean", self.with_mean)
 
     def _read_labels(self, y: Any, n_rows: int, known: tuple[Label, ...]) -> Labels:
         return parse_labels(None, n_rows)

@@ -13,7 +13,7 @@ from fewbits.estimator import check_features, check_rows
 from fewbits.frozen import Stage
 from fewbits.quantizers.blocks import transform_in_blocks
 from fewbits.quantizers.stages import Scatter
-from fewbits.validation import check_integer
+from fewbits.validation import check_flag, check_integer, make_generator
 
 
 class SparseProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -59,8 +59,9 @@ class SparseProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """Draw the matrix for the width of `X`."""
         n_components = check_integer("n_components", self.n_components, maximum=MAX_BITS)
         nonzeros = check_integer("nonzeros", self.nonzeros, maximum=n_components)
+        check_flag("dense_output", self.dense_output)
+        rng = make_generator(self.random_state)
         self._check(X, reset=True)
-        rng = np.random.default_rng(self.random_state)
         columns = np.empty((nonzeros, self.n_features_in_), np.uint32)
         for band, outputs in enumerate(np.array_split(rng.permutation(n_components), nonzeros)):
             columns[band] = outputs[rng.permutation(self.n_features_in_) % len(outputs)]
