@@ -8,6 +8,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import fewbits as fb
 from fewbits.persistence import DamagedFileError, from_bytes, to_bytes
@@ -46,6 +47,9 @@ HOSTILE = {
     "a foreign class": archive(instance("Popen", args="true")),
     "a dotted name": archive(instance("os.system")),
     "a replaced method": archive(instance("OnlineHasher", freeze=1)),
+    "a classifier that skips its checks": archive(
+        {"type": "object", "class": "KNEC", "state": {"type": "dict", "keys": ["predict"], "values": [1]}}
+    ),
     "a pickled array": archive(FIRST, npy(np.array([print], object))),
     "a pickle": pickle.dumps(print),
     "an array of a petabyte": archive(FIRST, npy(shape=(10**15,))),
@@ -91,6 +95,54 @@ def test_a_classifier_whose_classes_are_out_of_bounds():
     model.exemplars_.classes[1] = 10**6
     with pytest.raises(DamagedFileError, match="exemplars"):
         from_bytes(to_bytes(model), "model")
+
+
+LEARNERS = [
+    fb.baselines.MIHash(8),
+    fb.baselines.HMOH(8),
+    fb.baselines.BSODH(8),
+    fb.OnlineHasher(8),
+    fb.DSBOH(8),
+]
+
+
+@pytest.mark.parametrize("hasher", LEARNERS, ids=repr)
+@pytest.mark.parametrize(("field", "number"), [("classes", 10**9), ("classes", -1), ("offsets", 10**6)])
+def test_waiting_labels_that_are_out_of_bounds(hasher, field, number):
+    model = clone(hasher).partial_fit(np.eye(4), list("abab"))
+    getattr(model.batcher_.pieces[0][1], field)[1] = number
+    with pytest.raises(DamagedFileError, match=r"class number|labels"):
+        from_bytes(to_bytes(model), "model")
+
+
+def test_a_hasher_that_knows_fewer_labels_than_its_rows_have():
+    model = fb.OnlineHasher(8).partial_fit(np.eye(4), list("abcd"))
+    model.labels_ = ("a",)
+    with pytest.raises(DamagedFileError, match="labels"):
+        from_bytes(to_bytes(model), "model")
+
+
+@pytest.mark.parametrize(
+    "model", [fb.KNEC(), fb.baselines.MIHash(8), fb.baselines.BSODH(8, batch_size=250)], ids=repr
+)
+def test_no_array_may_be_cut_short_or_lengthened(model, rng):
+    whole = zipfile.ZipFile(io.BytesIO(to_bytes(model.fit(rng.normal(size=(260, 3)), np.arange(260) % 4))))
+    manifest, *arrays = map(whole.read, whole.namelist())
+    for number, data in enumerate(arrays):
+        array = np.load(io.BytesIO(data))
+        for changed in (array[:1], np.concatenate([array, array])):
+            with pytest.raises(DamagedFileError):
+                from_bytes(
+                    archive(manifest.decode(), *arrays[:number], npy(changed), *arrays[number + 1 :]), "m"
+                )
+
+
+def test_pairs_without_classes_and_a_second_fit_are_no_damage(rng):
+    X = rng.normal(size=(2000, 3))
+    for hasher in (fb.baselines.HMOH(8, n_anchors=5), fb.baselines.OKH(8, n_anchors=5)):
+        hasher.fit(X, np.arange(2000) % 2).set_params(n_bits=4).fit(np.eye(4), list("abab"))
+        from_bytes(to_bytes(hasher.set_params(n_bits=16)), "model")
+    from_bytes(to_bytes(hasher.partial_fit_pairs(np.eye(4), np.eye(4), [1, 0, 1, 1])), "model")
 
 
 def test_a_newer_format_says_to_upgrade():

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.persistence.classes import find_class, is_listed
-from fewbits.persistence.limits import check_loaded
+from fewbits.persistence.consistency import check_loaded
 
 ARRAY_KINDS = "biufU"
 
@@ -64,9 +64,6 @@ def flatten(value: Any, arrays: list[NDArray[Any]]) -> Any:
 def _state(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-    if type(value).__name__ == "_Solution":
-        # Another machine's solve could round differently, and so give other codes.
-        return {"encoder": value.encoder}
     state = value.__getstate__() or {}
     # What is saved of scikit-learn's estimators is public and stable, so their version is not kept.
     if isinstance(state, dict) and "_sklearn_version" in state:
@@ -103,6 +100,8 @@ def rebuild(tree: Any, arrays: dict[int, NDArray[Any]]) -> Any:
             random_state.set_state(state)
             return random_state
         case "object" if "state" in tree:
+            if tree["class"] != "Index":  # It alone is saved so, and it checks its own state.
+                raise ValueError(f"it holds a {tree['class']!r:.80} without named fields")
             value: Any = object.__new__(find_class(tree["class"]))
             value.__setstate__(rebuild(tree["state"], arrays))
             return value
@@ -130,7 +129,7 @@ def _construct(cls: Any, fields: dict[str, Any]) -> Any:
         return cls(**fields)  # type: ignore[operator]
     if shadowed := [name for name in fields if callable(getattr(cls, name, None))]:
         raise ValueError(f"it replaces the method {cls.__name__}.{shadowed[0]}")
-    value = cls() if cls.__name__ == "_Solution" else cls.__new__(cls)
+    value = cls.__new__(cls)
     if hasattr(cls, "get_params"):  # A parameter that is newer than the file takes its default.
         parameters = inspect.signature(cls).parameters.values()
         fields = {each.name: each.default for each in parameters if each.default is not each.empty} | fields
