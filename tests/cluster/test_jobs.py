@@ -179,3 +179,40 @@ def test_a_newer_format_says_to_upgrade(tmp_path):
 def test_bad_input_names_its_cause(encoder, X, y, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         fit(encoder, X, y)
+
+
+def test_a_failed_overwrite_leaves_the_old_shards(items, hasher, parquet_folder, tmp_path):
+    X, out = items[0], f"memory://{tmp_path.name}"
+    encode(hasher, parquet_folder, out)
+    spoilt = X[:20].copy()
+    spoilt[-1] = np.nan
+    with dask.config.set(scheduler="synchronous"), pytest.raises(ValueError, match="NaN"):
+        encode(fb.BinaryQuantizer().fit(X), da.from_array(spoilt, (5, -1)), out, overwrite=True)
+    assert len(Shards(out)) == len(X)
+    assert encode(hasher, parquet_folder, out, overwrite=True) == len(Shards(out)) == len(X)
+    assert not [name for name in Folder(out, None).names() if "unfinished" in name]
+
+
+@pytest.mark.parametrize(("name", "options"), [("label", {}), ("kind", {"label_column": "kind"})])
+@pytest.mark.parametrize(
+    ("cells", "labels"), [(["a/b", "007", None], [["a/b"], ["007"], []]), ([3, None, 4], [["3"], [], ["4"]])]
+)
+def test_folders_may_name_the_labels(tmp_path, name, options, cells, labels):
+    table = pd.DataFrame({"id": ["p", "q", "r"], name: cells, "year": 2020, "vector": list(np.eye(3))})
+    table.to_parquet(tmp_path / "in", partition_cols=["year", name])
+    encode(fb.BinaryQuantizer().fit(np.eye(3)), tmp_path / "in", tmp_path / "out", **options)
+    assert list(map(list, pd.read_parquet(tmp_path / "out").sort_values("id")["labels"])) == labels
+
+
+def test_files_without_rows_are_passed_over(items, hasher, parquet_folder, tmp_path):
+    first = parquet_folder / "part.0.parquet"
+    pd.read_parquet(first)[:0].to_parquet(empty := parquet_folder / "a.parquet")
+    first.rename(first.with_suffix(".parq"))
+    assert encode(hasher, parquet_folder, tmp_path / "out") == len(items[0])
+    with pytest.raises(ValueError, match="no rows"):
+        fit(hasher, empty)
+
+
+def test_a_table_of_labels_keeps_its_names(hasher, items, tmp_path):
+    encode(hasher, da.from_array(items[0][:3], (2, -1)), tmp_path, pd.get_dummies(["b", "a", "c"]))
+    assert Shards(tmp_path).labels == ("b", "a", "c")

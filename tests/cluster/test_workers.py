@@ -4,14 +4,16 @@ import json
 import os
 import signal
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, WorkerPlugin
+from distributed import Client, WorkerPlugin, futures_of
 from numpy.testing import assert_array_equal
 
 import fewbits as fb
 from fewbits.dask import Shards, encode, fit
+from fewbits.dask.tasks import compute
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,29 @@ def test_a_killed_worker_changes_no_answer(client, items, hasher, parquet_folder
         hits = shards.search(queries, 30)
     assert (tmp_path / "search").exists()
     assert_array_equal((hits.distances, hits.rows), index.search(fitted.encode(queries), 30))
+
+
+def test_shards_are_checked_when_opened_and_loaded_again_when_forgotten(client, items, hasher, tmp_path):
+    encode(hasher, da.from_array(items[0][:9]), tmp_path)
+    shards = Shards(tmp_path)
+    expected = shards.search(items[2]).ids
+    client.cancel(futures_of(shards._shards))  # As a restart does.
+    assert shards.search(items[2]).ids == expected
+    (tmp_path / "part-00000.parquet").write_bytes(b"torn")
+    with pytest.raises(ValueError, match="damaged"):
+        Shards(tmp_path)
+
+
+def test_a_failed_job_under_a_progress_bar_stops(client):
+    with pytest.raises(ZeroDivisionError) as held:
+        compute([dask.delayed(divmod)(1, 0), dask.delayed(abs)(-1)], "Failing", progress=True)
+    [futures] = [entry.locals["futures"] for entry in held.traceback if entry.name == "compute"]
+    assert all(future.cancelled() for future in futures)
+
+
+def test_a_progress_bar_keeps_to_the_chosen_scheduler(client):
+    with dask.config.set(scheduler="synchronous"):
+        assert compute([dask.delayed(os.getpid)()], "Asking", progress=True) == [os.getpid()]
 
 
 def test_the_commands_give_the_same_results(client, items, parquet_folder, tmp_path, run):

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,6 +19,7 @@ FORMAT_VERSION = 1
 # Readers of Parquet folders skip names that start with an underscore.
 ENCODER = "_encoder.npz"
 MANIFEST = "_manifest.json"
+_REPLACEMENT = "_unfinished-replacement"
 _OWN_NAMES = re.compile(r"part-\d+\.parquet|_part-\d+\.json|_encoder\.npz|_manifest\.json|_unfinished-\w+")
 
 
@@ -85,7 +88,20 @@ class Folder:
         """Remove what earlier jobs left."""
         for name in self.names() - kept:
             if _OWN_NAMES.fullmatch(name):
-                self._filesystem.rm_file(f"{self._root}/{name}")
+                self._filesystem.rm(f"{self._root}/{name}", recursive=name == _REPLACEMENT)
+
+    def replacement(self) -> "Folder":
+        """A folder inside this one, which readers skip, for files that are to take the place of its own."""
+        inner = copy(self)
+        inner.url, inner._root = f"{self.url}/{_REPLACEMENT}", f"{self._root}/{_REPLACEMENT}"
+        self._filesystem.makedirs(inner._root, exist_ok=True)
+        return inner
+
+    def take(self, replacement: "Folder", names: Iterable[str]) -> None:
+        """Move these files in. The folder is unfinished until it gets a new manifest."""
+        self._filesystem.rm_file(f"{self._root}/{MANIFEST}")
+        for name in names:
+            self._filesystem.mv(f"{replacement._root}/{name}", f"{self._root}/{name}")
 
     def write_manifest(self, manifest: Manifest) -> None:
         contents = asdict(manifest)

@@ -1,7 +1,7 @@
 """The input of a job, as partitions that workers read for themselves."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -17,10 +17,10 @@ from dask.utils import natural_sort_key
 from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 
+from fewbits.dask.datasets import has_rows, read_part
 from fewbits.dask.tasks import shared
-from fewbits.io import read_batches
 from fewbits.io.formats import FORMATS
-from fewbits.io.items import Reading
+from fewbits.labels import parse_labels
 from fewbits.validation import check_vectors
 
 
@@ -39,8 +39,8 @@ class FilePartition:
     options: dict[str, Any]
 
     def batches(self) -> Iterator[Batch]:
-        with self._reading() as reading:
-            for items in reading:
+        with self._local_path() as path:
+            for items in read_part(path, self.path, self.options) if has_rows(path) else ():
                 yield Batch(items.ids, items.vectors, items.labels)
 
     def fingerprint(self) -> str | None:
@@ -49,19 +49,20 @@ class FilePartition:
             return None
         return repr((self.path, self.filesystem.ukey(self.path), sorted(self.options.items())))
 
-    def columns(self) -> dict[str, Any]:
-        with self._reading() as reading:
-            return reading.columns
+    def columns(self) -> dict[str, Any] | None:
+        """The columns that are used, or None if there are no rows."""
+        with self._local_path() as path:
+            return read_part(path, self.path, self.options).columns if has_rows(path) else None
 
     @contextmanager
-    def _reading(self) -> Iterator[Reading]:
+    def _local_path(self) -> Iterator[Path]:
         if isinstance(self.filesystem, LocalFileSystem):
-            yield read_batches(self.path, **self.options)
+            yield Path(self.path)
             return
         with TemporaryDirectory() as folder:
             copy = Path(folder, PurePosixPath(self.path).name)
             self.filesystem.get_file(self.path, copy)
-            yield read_batches(copy, **self.options)
+            yield copy
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,13 @@ def _plan_files(url: str, settings: dict[str, Any], storage_options: dict[str, A
     if len(paths) > 1 and settings.get("labels"):
         raise ValueError("one file of labels cannot serve several files of vectors: use a label column")
     files = [FilePartition(filesystem, path, settings) for path in sorted(paths, key=natural_sort_key)]
-    settings = {"like": dask.delayed(FilePartition.columns)(shared(files[0])).compute(), **settings}
-    return [shared(replace(file, options=settings)) for file in files]
+    if (columns := dask.delayed(_first_columns)(shared(files)).compute()) is None:
+        raise ValueError(f"the files at {url} have no rows")
+    return [shared(replace(file, options={"like": columns, **settings})) for file in files]
+
+
+def _first_columns(files: list[FilePartition]) -> dict[str, Any] | None:
+    return next((columns for file in files if (columns := file.columns()) is not None), None)
 
 
 def _plan_blocks(X: Any, y: Any, ids: Any) -> list[Delayed]:
@@ -134,15 +140,16 @@ def _plan_blocks(X: Any, y: Any, ids: Any) -> list[Delayed]:
         raise ValueError("X has no rows")
     starts = np.cumsum([0, *X.chunks[0]]).tolist()
 
-    def cut(name: str, column: Any) -> list[Any]:
+    def cut(name: str, column: Any, convert: Callable[[Any], Any] = np.asarray) -> list[Any]:
         if column is None:
             return [None] * X.numblocks[0]
         if len(column) != len(X):
             raise ValueError(f"{name} has {len(column):,} rows, but X has {len(X):,}")
         if isinstance(column, da.Array):
             return list(column.rechunk((X.chunks[0], *column.shape[1:])).to_delayed().ravel())
-        rows = np.asarray(column) if hasattr(column, "__array__") else column
+        rows = convert(column) if hasattr(column, "__array__") else column
         return [shared(rows[start : start + size]) for start, size in zip(starts, X.chunks[0], strict=False)]
 
-    blocks = zip(starts, cut("X", X), cut("y", y), cut("ids", ids), strict=False)
+    labels = cut("y", y, lambda column: parse_labels(column, len(X)))
+    blocks = zip(starts, cut("X", X), labels, cut("ids", ids), strict=False)
     return [dask.delayed(ArrayPartition)(*block) for block in blocks]

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask
+from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
-from distributed import Client, as_completed, get_client
+from distributed import Client, as_completed
 
 from fewbits.estimator import StreamingEncoder
 from fewbits.frozen import FrozenEncoder
@@ -37,19 +38,16 @@ def reduce_in_tree(combine: Callable[..., Any], parts: Sequence[Delayed], *argum
     return parts[0]
 
 
-def current_client() -> Client | None:
-    try:
-        return get_client()
-    except ValueError:
-        return None
-
-
 def compute(results: Sequence[Delayed], activity: str, progress: bool) -> list[Any]:
-    """The results in order, under a progress bar if asked. The first error ends the wait."""
-    if not progress or (client := current_client()) is None:
+    """The results in order, under a progress bar if asked. The first error ends the job."""
+    client = getattr(get_scheduler(), "__self__", None)  # Dask's settings may pass over an open client.
+    if not (progress and isinstance(client, Client)):
         return list(dask.compute(*results))
     futures = client.compute(list(results))
-    with progress_bar(activity, len(futures) if len(futures) > 1 else None) as advance:
-        for _ in as_completed(futures, with_results=True):
-            advance(1)
-    return client.gather(futures)
+    try:
+        with progress_bar(activity, len(futures) if len(futures) > 1 else None) as advance:
+            for _ in as_completed(futures, with_results=True):
+                advance(1)
+        return client.gather(futures)
+    finally:
+        client.cancel(futures)  # Else they would run on for as long as an error's traceback holds them.
