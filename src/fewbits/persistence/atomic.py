@@ -8,8 +8,11 @@ from pathlib import Path
 
 
 @contextmanager
-def whole_file(path: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch path beside `path`. If the block succeeds, that file durably takes the name `path`."""
+def whole_file(path: Path, *, overwrite: bool, source: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path beside `path`. If the block succeeds, that file durably takes the name `path`.
+
+    It has the permissions of the file that it replaces, or else none that its `source` lacks.
+    """
     path = path.resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
@@ -19,12 +22,16 @@ def whole_file(path: Path, *, overwrite: bool) -> Iterator[Path]:
         raise OSError(f"cannot write {path}: it is not an ordinary file")
     scratch = path.with_name(f".fewbits-{secrets.token_hex(8)}.partial")
     try:
-        scratch.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+        mode = (source.stat().st_mode & 0o666) | 0o600 if source else 0o666
+        scratch.touch(0o600 if path.exists() else mode, exist_ok=False)
+        if source:
+            _join_group(scratch, source)
         yield scratch
         _sync(scratch, os.O_RDWR)
         if overwrite:
             with suppress(FileNotFoundError):
                 scratch.chmod(path.stat().st_mode)
+                _join_group(scratch, path)
             scratch.replace(path)
         else:
             _rename_exclusively(scratch, path)
@@ -37,6 +44,17 @@ def whole_file(path: Path, *, overwrite: bool) -> Iterator[Path]:
             scratch.unlink()
     with suppress(OSError):  # Windows cannot open a folder.
         _sync(path.parent, os.O_RDONLY)
+
+
+def _join_group(file: Path, model: Path) -> None:
+    """Permissions meant for the model's group must not go to another."""
+    status, group = file.stat(), model.stat().st_gid
+    if status.st_gid != group:
+        try:
+            os.chown(file, -1, group)
+        except OSError:  # We are not in that group, so ours gets only what everyone has.
+            with suppress(OSError):  # Some file systems have no permissions.
+                file.chmod(status.st_mode & (~0o070 | (status.st_mode & 0o007) << 3))
 
 
 def _rename_exclusively(source: Path, target: Path) -> None:
