@@ -40,6 +40,19 @@ def _end_on_interrupt() -> None:
 
 
 @contextmanager
+def _naming_dead_workers() -> Iterator[None]:
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise OSError(
+            "Dask gave up on a task whose workers kept dying, most often for want of memory: give each "
+            "worker more, or raise distributed.scheduler.allowed-failures on preemptible machines"
+        ) from error
+
+
+@contextmanager
 def _connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     """Connect to the cluster, and yield `fewbits.dask`."""
     if (scheduler is None) == (workers is None):
@@ -48,12 +61,12 @@ def _connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     from distributed import Client
 
     if scheduler:
-        with Client(scheduler):
+        with Client(scheduler), _naming_dead_workers():
             yield dask
         return
     # A Dask scheduler runs whatever reaches it, so ours listens on loopback alone, as does its status page.
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-    with Client(n_workers=workers, threads_per_worker=1, **local) as client:
+    with Client(n_workers=workers, threads_per_worker=1, **local) as client, _naming_dead_workers():
         client.run(_end_on_interrupt)
         yield dask
 
