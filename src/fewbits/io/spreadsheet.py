@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r])")
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*(\s*[-+=@]|[\t\r])")
 
 
 def spreadsheet_text(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula. Numbers stay as they are.
+
+    Text that already looks so treated gets one more, so that no two texts become one.
 
     >>> spreadsheet_text("=1+1"), spreadsheet_text("-1")
     ("'=1+1", '-1')
@@ -19,8 +21,11 @@ def spreadsheet_text(cell: Any) -> Any:
 
 
 def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write UTF-8. Text is always quoted, so a semicolon in it starts no new cell in any locale."""
-    with path.open("w", encoding="utf-8", newline="") as file:
+    """Write UTF-8, with the byte-order mark that Excel needs.
+
+    Text is always quoted, so a semicolon in it starts no new cell in any locale.
+    """
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(headings)
         writer.writerows(map(spreadsheet_text, row) for row in rows)
