@@ -42,7 +42,7 @@ def test_a_later_file_needs_no_options_and_may_reorder_its_columns(shop, ask, ru
     with fb.Collection.open(shop) as collection:
         assert collection.get(["bowler"]).vectors.tolist() == [[1, 3]]
     Path("less.csv").write_text("sku,height,depth\nx,1,2\n")
-    assert "lacks 'Width'" in refusal("add", shop, "less.csv")
+    assert "lacks 'width'" in refusal("add", shop, "less.csv")
 
 
 @pytest.mark.parametrize(
@@ -142,3 +142,43 @@ def test_a_typed_label_is_tidied_like_a_cell(shop, ask, run, refusal):
     assert ask("info", shop)["labels"] == {"café": 4}
     assert "No item has the label 'Café'" in run("delete", shop, "--label", "Café")[2]
     assert ask("delete", shop, "--label", "cafe\u0301")["deleted"] == 4
+
+
+def test_a_stale_journal_is_not_played_into_a_new_collection(shop, refusal):
+    Path("new.fewbits-journal").write_bytes(b"left behind")
+    assert "earlier collection" in refusal("add", "new.fewbits", "items.csv", "--id-column=sku")
+    assert "earlier collection" in refusal("backup", shop, "new.fewbits")
+    assert not Path("new.fewbits").exists()
+
+
+def test_a_first_add_joins_a_collection_that_appeared_meanwhile(shop, ask, monkeypatch):
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr("fewbits.collection.add_file", add_file)
+        Path(shop).rename("new.fewbits")
+        return add_file(*arguments, **options)
+
+    monkeypatch.setattr("fewbits.collection.add_file", overtaken)
+    np.save("more.npy", np.eye(2))
+    result = ask("add", "new.fewbits", "more.npy")
+    assert (result["items"], result["created"]) == (6, False)
+
+
+def test_a_later_add_may_spell_out_the_defaults(shop, ask, refusal):
+    ask("add", shop, "items.csv", "--encoder=online", "--bits=256")
+    assert "not created with this --encoder" in refusal("add", shop, "items.csv", "--encoder=itq")
+
+
+def test_an_odd_file_does_not_change_the_remembered_columns(shop, ask):
+    Path("odd.csv").write_text("sku,kind,x0,x1\nodd,bags,1,2\n")
+    ask("add", shop, "odd.csv")
+    Path("more.csv").write_text("sku,kind,width,height\nboot,shoes,2,9\n")
+    ask("add", shop, "more.csv")
+    items = contents(shop)
+    assert (items.ids[-1], items.labels[-1], items.vectors[-1].tolist()) == ("boot", ("shoes",), [9, 2])
+
+
+def test_having_no_id_column_is_remembered(ask):
+    Path("a.csv").write_text("id,x0,x1\n1,1,2\n1,3,1\n")
+    Path("b.csv").write_text("id,x0,x1\n1,5,2\n1,3,7\n")
+    ask("add", "a.fewbits", "a.csv", "--id-column=")
+    assert ask("add", "a.fewbits", "b.csv")["items"] == 4

@@ -4,13 +4,16 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 
 import faiss
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+import fewbits as fb
 from fewbits.cli.app import app
 
 COMMANDS = [command.callback.__name__ for command in app.registered_commands]
@@ -121,7 +124,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(shop, refusal, arguments, m
 
 
 def read_csv(path):
-    with Path(path).open(newline="", encoding="utf-8") as file:
+    with Path(path).open(newline="", encoding="utf-8-sig") as file:
         return list(csv.reader(file))
 
 
@@ -206,3 +209,51 @@ def test_an_output_never_replaces_the_label_file(shop, refusal):
     assert "their labels" in refusal(
         "classify", shop, "items.csv", "--labels", "y.csv", "-o", "y.csv", "--overwrite"
     )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs Unix's permissions")
+@pytest.mark.parametrize("command", ["backup", "export"])
+def test_a_copy_is_as_private_as_its_collection(shop, ask, command):
+    Path(shop).chmod(0o600)
+    ask(command, shop, "copy.csv")
+    assert Path("copy.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_dying_workers_get_one_line(refusal, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(distributed, "Client", nullcontext)
+    monkeypatch.setattr("fewbits.dask.fit", Mock(side_effect=distributed.KilledWorker("task", Mock(), 3)))
+    assert "kept dying" in refusal("cluster", "fit", "items", "encoder.npz", "--scheduler=unused")
+
+
+def test_a_label_from_python_is_matched_however_its_accent_is_stored(shop, ask):
+    with fb.Collection.open(shop) as collection:
+        collection.add("cup", [-1, 0], "cafe\u0301")
+    Path("q.csv").write_text("kind,height,width\ncaf\u00e9,-1,0\n", encoding="utf-8")
+    assert ask("classify", shop, "q.csv", "-o", "out.csv")["accuracy"] == 1
+    assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    assert len(ask("search", shop, "q.csv", "--label=caf\u00e9")["results"][0]["hits"]) == 1
+    assert ask("delete", shop, "--label=caf\u00e9")["deleted"] == 1
+
+
+def test_sql_keeps_text_exactly_and_csv_keeps_ids_apart(ask, refusal):
+    with fb.Collection.create("a.fewbits", fb.TernaryQuantizer(density=0.5)) as collection:
+        collection.add(["=1", "'=1", "\\\n"], np.eye(3), [["a", "b"], "a|b", None])
+        bits = np.unpackbits(collection.get("=1").codes, axis=-1, count=3).ravel()
+        ask("export", "a.fewbits", "codes.sql")
+        ask("export", "a.fewbits", "codes.csv")
+        collection.add("a\0", np.ones(3))
+    sql = Path("codes.sql").read_text()
+    assert 'CREATE TABLE "codes" (id text PRIMARY KEY, labels text[] NOT NULL, code bit(6) NOT NULL)' in sql
+    assert f"(E'=1', ARRAY[E'a', E'b']::text[], B'{''.join(map(str, bits))}')" in sql
+    assert "(E'''=1', ARRAY[E'a|b']::text[], B'" in sql
+    assert r"(E'\\\n', ARRAY[]::text[], B'" in sql
+    assert [row[0] for row in read_csv("codes.csv")[1:3]] == ["'=1", "''=1"]
+    assert "zero character" in refusal("export", "a.fewbits", "zero.sql")
+
+
+def test_one_long_id_does_not_inflate_an_npz_export(shop, ask):
+    with fb.Collection.open(shop) as collection:
+        collection.add("x" * 10_000, [1, 1])
+    ask("export", shop, "codes.npz")
+    assert Path("codes.npz").stat().st_size < 10_000

@@ -7,12 +7,15 @@ import pytest
 from PIL import Image
 
 import fewbits as fb
+from fewbits.collection import add_file, photos
+
+QUICK = ("--features=dct", "--encoder=binary")
 
 
 @pytest.fixture
 def album(ask, make_photos):
     (make_photos("photos") / "level/notes.txt").write_text("x")
-    assert ask("add", "album.fewbits", "photos/", "--features", "dct")["items"] == 6
+    assert ask("add", "album.fewbits", "photos/", *QUICK)["items"] == 6
     return "album.fewbits"
 
 
@@ -46,6 +49,72 @@ def test_adding_one_class_again_keeps_its_label_despite_subfolders(album, ask):
     Image.open("photos/level/0.png").save("photos/level/2024/new.png")
     ask("add", album, "photos/level")
     assert ask("info", album)["labels"] == {"level": 4, "upright": 3}
+
+
+def labels_by_id(path):
+    with fb.Collection.open(path) as collection:
+        (items,) = collection.batches()
+    return dict(zip(items.ids, items.labels, strict=True))
+
+
+def test_one_file_is_one_item_by_whichever_way_it_is_added(ask, make_photos):
+    make_photos("project/photos")
+    ask("add", "a.fewbits", "project/photos/level", "--label=level", *QUICK)
+    assert ask("add", "a.fewbits", "project/photos")["replaced"] == 3
+    before = labels_by_id("a.fewbits")
+    assert len(before) == 6
+    ask("compact", "a.fewbits")
+    Path("project").rename("renamed")
+    Path("link").symlink_to("renamed/photos")
+    for path in ("renamed/photos", "link", "link/level"):
+        assert ask("add", "a.fewbits", path)["added"] == 0
+        assert labels_by_id("a.fewbits") == before
+
+
+def test_a_moved_photo_changes_class_and_a_deleted_or_copied_one_stays(album, ask):
+    Path("photos/level/0.png").rename("photos/upright/moved.png")
+    Path("photos/upright/copy.png").write_bytes(Path("photos/level/1.png").read_bytes())
+    Path("photos/level/2.png").unlink()
+    ask("add", album, "photos")
+    assert ask("info", album)["labels"] == {"level": 2, "upright": 5}
+
+
+def test_a_given_label_outlives_an_add_without_one(album, ask, make_photos):
+    inbox = make_photos("more") / "level"
+    ask("add", album, inbox, "--label=ada")
+    ask("add", album, "photos/level/0.png", "--label=ada")
+    ask("add", album, inbox)
+    ask("add", album, "photos")
+    assert ask("info", album)["labels"] == {"ada": 4, "level": 2, "upright": 3}
+
+
+def test_a_part_whose_subfolders_could_be_the_labels_is_refused(ask, refusal, make_photos):
+    make_photos("data/train")
+    ask("add", "a.fewbits", "data", *QUICK)
+    assert "first delete the items of data" in refusal("add", "a.fewbits", "data/train")
+    ask("delete", "a.fewbits", "--label=train")
+    ask("add", "a.fewbits", "data/train")
+    assert ask("info", "a.fewbits")["labels"] == {"level": 3, "upright": 3}
+
+
+def test_two_folders_of_one_name_can_be_added_at_once(album, ask, make_photos, monkeypatch):
+    def overtaken(image):
+        with fb.Collection.open(album) as other:
+            add_file(other, make_photos("two/DCIM"), label="two")
+        return identify(image)
+
+    identify, calls = photos._identify, iter([overtaken])
+    monkeypatch.setattr(photos, "_identify", lambda image: next(calls, identify)(image))
+    ask("add", album, make_photos("one/DCIM"), "--label=one")
+    assert ask("info", album)["labels"] == {"level": 3, "upright": 3, "one": 6, "two": 6}
+
+
+def test_compaction_erases_the_name_and_path_of_a_deleted_photo(album, ask):
+    Image.open("photos/level/0.png").save("ada-lovelace.png")
+    ask("add", album, "ada-lovelace.png", "--label=ada")
+    ask("delete", album, "--label=ada")
+    ask("compact", album)
+    assert b"lovelace" not in Path(album).read_bytes()
 
 
 def test_a_damaged_photo_is_named_and_nothing_is_kept(album, ask, run, make_photos):

@@ -12,7 +12,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -318,6 +318,50 @@ def test_a_read_only_folder_can_be_read(original):
         path.chmod(0o444)
         path.parent.chmod(0o555)
         assert status(start(read, path)) == 0
+
+
+def test_an_unfinished_write_in_a_read_only_folder_says_what_it_needs(original):
+    def die_in_write(path):
+        database.Table.put = after_some_blocks(5, lambda: os.kill(os.getpid(), signal.SIGKILL))
+        fb.Collection.open(path, auto_refresh=False).add(NEW_IDS, NEW_VECTORS)
+
+    def read(path):
+        open_collection = fb.Collection.open
+        if os.getuid() == 0:
+            os.setuid(65534)
+        with pytest.raises(PermissionError, match="unfinished write"):
+            open_collection(path)
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(shutil.copy(original[0], folder))
+        status(start(die_in_write, path))
+        path.chmod(0o444)
+        path.parent.chmod(0o555)
+        assert status(start(read, path)) == 0
+
+
+@pytest.mark.parametrize("sql", ["ANALYZE", "PRAGMA journal_mode = WAL"])
+def test_what_a_database_browser_does_is_harmless(path, model, sql):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(sql)
+    shop = fb.Collection.open(path, timeout=0.1)
+    shop.search(NEW_VECTORS[0])
+    shop.add(["last"], NEW_VECTORS[0])
+    shop.compact()
+    assert list(path.parent.iterdir()) == [path]
+    assert set(faults.contents(path)) == {*model, "last"}
+
+
+def test_a_file_moved_during_a_write_is_not_called_damaged(path, model):
+    shop = fb.Collection.open(path)
+
+    with pytest.raises(OSError, match="moved or deleted"), store.open_store(shop._database, "write"):
+        path.rename(path.with_name("moved"))
+
+
+def test_a_windows_server_is_part_of_the_path_for_sqlite():
+    assert database.uri_of(PureWindowsPath(r"\\nas\share\a b")) == "file:////nas/share/a%20b?mode=rw"
+    assert database.uri_of(PureWindowsPath(r"C:\a")) == "file:///C:/a?mode=rw"
 
 
 def test_a_waiting_reader_does_not_block_a_large_write_of_its_own_object(path, model, monkeypatch):

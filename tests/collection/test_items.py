@@ -188,3 +188,39 @@ def test_the_first_images_may_be_none_or_an_iterator(path, rng):
     assert shop.search(iter(images)).ids == [[]] * 4
     assert shop.add(None, iter(images)).n_added == 4
     assert shop.search(images, k=1).ids == [["0"], ["1"], ["2"], ["3"]]
+
+
+def test_a_data_frame_is_read_by_the_names_of_its_columns(shop):
+    table = pd.DataFrame(np.eye(4), columns=list("abcd"))
+    shop.add(list("wxy"), table[:3])
+    backwards = table[list("dcba")]
+    shop.add("z", backwards[3:])
+    shop.compact()
+    assert shop.search(backwards, k=1).ids == [["w"], ["x"], ["y"], ["z"]]
+    assert shop.search(backwards.iloc[0], k=1).ids == [["w"]]
+    assert shop.search(pd.DataFrame(np.eye(4))[3:], k=1).ids == [["z"]]
+    with pytest.raises(ValueError, match="collection's are 'a', 'b', 'c', 'd'"):
+        shop.search(table.rename(columns={"a": "e"}))
+
+
+def test_two_first_data_frames_at_once_cannot_disagree(shop):
+    table = pd.DataFrame(np.eye(2), columns=["a", "b"])
+
+    def overtaken():
+        yield None, table[["b", "a"]], None
+        shop.add(None, table)
+
+    with pytest.raises(ValueError, match="another writer"):
+        shop.add_batches(overtaken())
+
+
+def test_batches_outlive_the_reclaiming_that_their_own_loop_causes(shop, clusters, monkeypatch):
+    monkeypatch.setattr("fewbits.collection.writing._MIN_ROWS_TO_RECLAIM", 0)
+    vectors, labels = clusters(70)
+    shop.add(range(70), vectors, labels)
+    encoder, seen = shop.encoder, []
+    for batch in shop.batches(10, vectors=True):
+        seen.append(batch)
+        shop.delete([*batch.ids, *range(60, 70)])
+    assert np.array_equal(np.vstack([batch.vectors for batch in seen]), vectors[:60])
+    assert np.array_equal(np.vstack([batch.codes for batch in seen]), encoder.encode(vectors[:60]))

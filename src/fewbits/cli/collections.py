@@ -8,6 +8,8 @@ import typer
 
 from fewbits.cli.inputs import InputOptions, takes_input
 from fewbits.cli.output import print_note
+from fewbits.cli.results import as_read
+from fewbits.io.options import listing
 
 if TYPE_CHECKING:
     from fewbits.collection import Collection
@@ -31,6 +33,15 @@ def open_collection(path: Path, **options: Any) -> "Collection":
     from fewbits.collection import Collection
 
     return Collection.open(path, progress=True, **options)
+
+
+def stored_labels(collection: "Collection", typed: list[str]) -> list[str]:
+    """The collection's labels that read the same as those typed. It notes any that it lacks."""
+    stored, wanted = list(collection.info().labels), set(as_read(typed))
+    forms = as_read(stored)
+    if unknown := wanted.difference(forms):
+        print_note(f"No item has the label {listing(sorted(unknown))}; `fewbits info` lists the labels.")
+    return [label for label, form in zip(stored, forms, strict=True) if form in wanted]
 
 
 def read_queries(

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 
-def _as_read(labels: list[str] | None) -> list[str]:
-    """Typed labels in the form that those from files get."""
+def as_read(labels: list[str] | None) -> list[str]:
+    """Labels in the form that those from files get. Python stores them as they are given."""
     from fewbits.io.values import composed
 
     return [composed(label.strip()) for label in labels or ()]
@@ -24,7 +24,7 @@ def _as_read(labels: list[str] | None) -> list[str]:
 HitsOption = Annotated[int, typer.Option("-k", "--k", metavar="N", min=1, help="How many hits a query gets.")]
 FilterOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="TEXT", callback=_as_read, help="Find only items with this label. Repeatable."),
+    typer.Option(metavar="TEXT", callback=as_read, help="Find only items with this label. Repeatable."),
 ]
 OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help="Write the table to a CSV file.")
@@ -77,7 +77,9 @@ def answer_records(queries: "Items", answers: Any) -> Iterator[Record]:
 
 def show_answers(records: list[Record], output: Path | None, overwrite: bool, as_json: bool) -> None:
     """The answers and, if the queries have labels, the accuracy."""
-    verdicts = [record["label"] in record["expected"] for record in records if record["expected"]]
+    scored = [record for record in records if record["expected"]]
+    answers = as_read([record["label"] or "" for record in scored])
+    verdicts = [answer in record["expected"] for answer, record in zip(answers, scored, strict=True)]
     accuracy = sum(verdicts) / len(verdicts) if verdicts else None
     headings = ("query", "label", "score", "expected")[: 4 if verdicts else 3]
     unknown = "" if output else "(unknown)"

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from numpy.typing import NDArray
 
-from fewbits.collection import extracting, reading, searching, upkeep
+from fewbits.collection import columns, extracting, reading, searching, upkeep
 from fewbits.collection.audit import audit
 from fewbits.collection.cache import RowsMovedError
 from fewbits.collection.classifying import Classifier
@@ -164,6 +164,12 @@ class Collection:
         with self._store("read") as store:
             return upkeep.read_metadata(store)
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The names of the columns that files and data frames are read by, for each role."""
+        with self._store("read") as store:
+            return columns.read_columns(store)
+
     def add(self, ids: Any, vectors: Any, labels: Any = None, *, metadata: Any = None) -> Added:
         """Insert items, or replace those with the same ids. With ``ids=None`` they get unused numbers."""
         return self.add_batches([(ids, vectors, labels)], metadata=metadata)
@@ -172,23 +178,7 @@ class Collection:
         self, batches: Iterable[tuple[Any, Any, Any]], *, metadata: Mapping[str, Any] | None = None
     ) -> Added:
         """`add` many ``(ids, vectors, labels)`` as one write, all or none, in bounded memory."""
-        with self._store("read") as store:
-            saved = extractor = self._extraction.extractor(store)
-            n_features = store.head.n_features
-        with Spool(self._database.folder) as spool:
-            new = NewItems(spool, n_features)
-            for ids, inputs, labels in batches:
-                if extractor is not None:
-                    inputs, extractor = extracting.extract(extractor, inputs)
-                new.take(ids, inputs, labels)
-            new.check_distinct()
-            with self._writer() as writer:
-                added = writer.add(new)
-                if extractor is not saved:
-                    self._extraction.settle(writer.store, extractor)
-                if metadata:
-                    upkeep.merge_metadata(writer.store, metadata)
-        return added
+        return self._add(batches, metadata, {}, Writer.add)
 
     def delete(self, ids: Any) -> int:
         """Remove items, and return how many there were. Their bytes stay in the file until `compact`."""
@@ -213,8 +203,13 @@ class Collection:
             return reading.get(store, self._mirror, parsed)
 
     def batches(self, size: int = 65536, *, vectors: bool = False) -> Iterator[Items]:
-        """All the items as they are now, in the order written. Writers may go on meanwhile."""
-        return reading.batches(self._database, self._snapshot(), check_integer("size", size), vectors)
+        """All the items as they are now, in the order written. Writers may go on meanwhile.
+
+        If a write erases the old `vectors`, as compaction does, later batches lack the items deleted since,
+        and have replaced ones as they then are. All codes are still those of one encoder.
+        """
+        size = check_integer("size", size)
+        return reading.batches(self._database, self._mirror, self._snapshot(), size, vectors)
 
     def search(
         self,
@@ -282,6 +277,37 @@ class Collection:
         with self._store("hold") as store:
             upkeep.back_up(store, Path(path), self._progress)
 
+    def _add(
+        self,
+        batches: Iterable[tuple[Any, Any, Any]],
+        metadata: Mapping[str, Any] | None,
+        chosen_columns: dict[str, Any],
+        write: Callable[[Writer, NewItems], Added],
+    ) -> Added:
+        """Stage the items with no lock on the file, then `write` them under it."""
+        with self._store("read") as store:
+            saved = extractor = self._extraction.extractor(store)
+            n_features, known = store.head.n_features, columns.read_columns(store)
+        with Spool(self._database.folder) as spool:
+            new = NewItems(spool, n_features)
+            for ids, inputs, labels in batches:
+                if extractor is not None:
+                    inputs, extractor = extracting.extract(extractor, inputs)
+                elif names := columns.names_of(inputs):
+                    wanted = known.get("vectors") or chosen_columns.setdefault("vectors", names)
+                    inputs = columns.in_order(inputs, names, wanted)
+                new.take(ids, inputs, labels)
+            new.check_distinct()
+            with self._writer() as writer:
+                if chosen_columns and len(new):
+                    columns.remember(writer.store, chosen_columns, known)
+                added = write(writer, new)
+                if extractor is not saved:
+                    self._extraction.settle(writer.store, extractor)
+                if metadata:
+                    upkeep.merge_metadata(writer.store, metadata)
+        return added
+
     def _check_open(self) -> None:
         if self._closed:
             raise ValueError(f"the collection {self.path} is closed")
@@ -314,4 +340,6 @@ class Collection:
             if (extractor := self.features) is not None:
                 return extracting.extract(extractor, queries)[0]
             self._takes_vectors = True
+        if names := columns.names_of(queries):
+            return columns.in_order(queries, names, self.columns.get("vectors", ()))
         return check_vectors(queries)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fewbits.collection.exports import check_destination
-from fewbits.collection.files import image_roots
+from fewbits.collection.photos import files_by_id
 from fewbits.features.images import as_images, open_image
 from fewbits.persistence.atomic import whole_file
 from fewbits.threads import count_threads, map_in_threads
@@ -58,7 +58,7 @@ def check_contact_sheet(collection: "Collection", path: Path, n_tiles: int, over
     """Raise the error that `write_contact_sheet` would, before the search is run."""
     if path.suffix.lower() not in (".html", ".png"):
         raise ValueError(f"cannot write the contact sheet {path}: the name must end in .html or .png")
-    if not image_roots(collection):
+    if not _image_files(collection):
         raise ValueError("a contact sheet needs a collection whose images were added from files")
     if n_tiles > MAX_TILES:
         raise ValueError(f"a contact sheet holds up to {MAX_TILES:,} images: search for fewer, or lower -k")
@@ -76,12 +76,7 @@ def write_contact_sheet(
     """Draw ``hits = collection.search(queries)`` as one .png image or one self-contained .html page."""
     path, queries = Path(path), as_images(queries)
     check_contact_sheet(collection, path, len(queries) + hits.distances.size, overwrite)
-    roots = image_roots(collection)
-
-    def file_of(id_: str) -> Path | None:
-        name, _, below = id_.partition("/")
-        return roots[name] / below if name in roots else None
-
+    file_of = _image_files(collection).get
     shown = [*queries, *(file_of(id_) for ids in hits.ids for id_ in ids)]
     if path.resolve() in {Path(file).resolve() for file in shown if isinstance(file, str | os.PathLike)}:
         raise ValueError(f"{path} is one of the images on the sheet: choose another name")
@@ -96,7 +91,7 @@ def write_contact_sheet(
         ]
 
     rows = map_in_threads(draw_row, range(len(queries)), count_threads(None))
-    with whole_file(path, overwrite=overwrite) as scratch:
+    with whole_file(path, overwrite=overwrite, source=collection._database.file) as scratch:
         if path.suffix.lower() == ".png":
             _paste(rows).save(scratch, "PNG")
         else:
@@ -104,6 +99,11 @@ def write_contact_sheet(
 
             page = Template(_PAGE, autoescape=True).render(rows=rows, side=_SIDE)
             scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _image_files(collection: "Collection") -> dict[str, Path]:
+    with collection._store("read") as store:
+        return files_by_id(store, collection._mirror.catalogue(store))
 
 
 def _thumbnail(source: Any) -> Image.Image:

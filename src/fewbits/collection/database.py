@@ -13,8 +13,9 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Literal
+from urllib.parse import quote
 
 from fewbits.persistence import DamagedFileError, NewerFormatError
 
@@ -24,6 +25,8 @@ APPLICATION_ID = int.from_bytes(b"fewb")
 Mode = Literal["read", "hold", "write", "create"]
 
 _SCHEMA = "CREATE TABLE blocks(key INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)"
+# ANALYZE, which database browsers run, leaves tables of statistics that do no harm.
+_READ_SCHEMA = "SELECT sql FROM sqlite_master WHERE sql NOT GLOB 'CREATE TABLE sqlite_stat[1-4](*' LIMIT 2"
 _POLL_SECONDS = 0.02  # SQLite's own wait for a lock cannot be interrupted, so it is kept short and repeated.
 _MAX_BLOB_BYTES = 1 << 27
 _WRITE_SETTINGS = (
@@ -35,6 +38,24 @@ _WRITE_SETTINGS = (
     # Readers go on until 128 MB of changes are waiting. SQLite takes a multiple of 256 here for "off".
     "PRAGMA cache_spill = 32767",
 )
+# What else SQLite reports of a damaged file. A damaged header can forbid writing.
+_DAMAGE = {f"SQLITE_{name}" for name in ("NOTADB", "ERROR", "TOOBIG", "CONSTRAINT", "MISMATCH", "READONLY")}
+_CAUSES = {
+    "SQLITE_IOERR_WRITE": "is the disk full?",
+    "SQLITE_IOERR_FSYNC": "is the disk full?",
+    "SQLITE_IOERR_LOCK": "does its file system have locks?",
+    "SQLITE_IOERR_RDLOCK": "does its file system have locks?",
+    "SQLITE_READONLY_DBMOVED": "it was moved or deleted during the write",
+}
+
+
+def uri_of(file: PurePath) -> str:
+    """SQLite's name for an existing file. `as_uri` would make a Windows server the host, which it rejects."""
+    return f"file:///{quote(os.fsencode(file.as_posix().removeprefix('/')), safe='/:')}?mode=rw"
+
+
+def journal_of(path: Path) -> Path:
+    return Path(f"{path.resolve()}-journal")
 
 
 class Table:
@@ -84,8 +105,8 @@ class Database:
 
     def __init__(self, path: Path, timeout: float) -> None:
         self.path = path
-        self._uri = f"{path.absolute().as_uri()}?mode=rw"
-        self._file = path.absolute()
+        self.file = path.absolute()
+        self._uri = uri_of(self.file)
         self._timeout = timeout
         self.write_lock, self.memory_lock = threading.RLock(), threading.RLock()
         self._watcher: _Watcher | None = None
@@ -94,15 +115,15 @@ class Database:
 
     @property
     def folder(self) -> Path:
-        return self._file.parent
+        return self.file.parent
 
     @property
     def n_bytes(self) -> int:
-        return self._file.stat().st_size
+        return self.file.stat().st_size
 
     @property
     def writable(self) -> bool:
-        return os.access(self._file, os.W_OK) and os.access(self.folder, os.W_OK)
+        return os.access(self.file, os.W_OK) and os.access(self.folder, os.W_OK)
 
     def damaged(self, reason: object) -> DamagedFileError:
         """The error to raise for this file."""
@@ -111,11 +132,15 @@ class Database:
     def fingerprint(self) -> object:
         """A value that differs from an earlier one if the file has changed since. It needs no transaction."""
         with self.memory_lock, suppress(OSError, sqlite3.Error, UnicodeDecodeError):
-            status = self._file.stat()
+            status = self.file.stat()
             identity = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
             if self._watcher is None or self._watcher.identity != identity:
                 self.stop_watching()
                 self._watcher = _Watcher(self._uri, identity)
+                # If another program set a write-ahead log, an idle connection keeps writers from ending it.
+                if self._watcher.connection.execute("PRAGMA journal_mode").fetchall() == [("wal",)]:
+                    self.stop_watching()
+                    return object()
             return self._watcher, self._watcher.connection.execute("PRAGMA data_version").fetchall()
         return object()
 
@@ -129,7 +154,8 @@ class Database:
         """Run a block against one state of the file, and commit what it wrote if it succeeds.
 
         A "read" must be brief: a writer waits for it, and new readers wait for that writer. A "hold" is a
-        long read. It makes writers queue before they start, so that other readers go on.
+        long read. It makes writers queue before they start, so that other readers go on. That takes write
+        access; without it, a "hold" is only a "read".
         """
         try:
             with self.memory_lock if mode == "read" else self.write_lock, self._connect() as connection:
@@ -179,7 +205,7 @@ class Database:
         if version > FORMAT_VERSION:
             raise NewerFormatError(self.path, version, FORMAT_VERSION)
         # With no view or trigger, no SQL from the file is ever run.
-        if connection.execute("SELECT sql FROM sqlite_master LIMIT 2").fetchall() != [(_SCHEMA.encode(),)]:
+        if connection.execute(_READ_SCHEMA).fetchall() != [(_SCHEMA.encode(),)]:
             raise self.damaged("its schema was changed")
 
     def _wait_for(self, attempt: Any) -> None:
@@ -200,24 +226,32 @@ class Database:
             connection.execute("PRAGMA application_id")
 
     def _explain(self, error: sqlite3.Error) -> Exception:
+        read_only = self.file.exists() and not self.writable
+        unfinished = read_only and journal_of(self.file).exists()
         match _code(error):
             case sqlite3.SQLITE_BUSY:
                 return TimeoutError(f"{self.path} was still locked by another user after {self._timeout:g} s")
             case sqlite3.SQLITE_FULL:
                 return OSError(errno.ENOSPC, "The disk is full, and nothing was changed", str(self.path))
-            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM if not self.writable:
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN if unfinished:
+                return PermissionError(
+                    f"{self.path} has an unfinished write: to undo it, open it once with write access to it "
+                    "and its folder"
+                )
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM if read_only:
                 return PermissionError(f"cannot write to {self.path}: it or its folder is read-only")
-            case sqlite3.SQLITE_CANTOPEN if not self._file.exists():
+            case sqlite3.SQLITE_CANTOPEN if not self.file.exists():
                 return FileNotFoundError(f"there is no collection at {self.path}")
-            case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_IOERR if self._file.is_dir():
+            case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_IOERR if self.file.is_dir():
                 return IsADirectoryError(f"{self.path} is a folder, not a collection")
             case sqlite3.SQLITE_CANTOPEN:
                 return OSError(
                     f"cannot open {self.path} or its journal: check its and its folder's permissions"
                 )
-            case sqlite3.SQLITE_IOERR:
-                return OSError(f"cannot read or write {self.path}: {error} (is the disk full?)")
-        return self.damaged(error)
+        name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+        if name.startswith("SQLITE_CORRUPT") or name in _DAMAGE:
+            return self.damaged(error)
+        return OSError(f"cannot read or write {self.path}: {error} ({_CAUSES.get(name, name)})")
 
 
 def _code(error: sqlite3.Error) -> int:

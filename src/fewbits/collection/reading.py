@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.collection.cache import check_rows_unmoved
+from fewbits.collection.cache import RowsMovedError, check_rows_unmoved
 from fewbits.collection.database import Database
-from fewbits.collection.ids import Ids
+from fewbits.collection.ids import Ids, parse_ids
 from fewbits.collection.results import Items, UnknownIdError
 from fewbits.collection.snapshot import Mirror, Snapshot
 from fewbits.collection.store import Head, Store, open_store
@@ -23,14 +23,31 @@ def get(store: Store, mirror: Mirror, ids: Ids) -> Items:
     return _items(snapshot, rows, store.vectors_at(rows) if store.head.keep_vectors else None)
 
 
-def batches(database: Database, snapshot: Snapshot | None, size: int, with_vectors: bool) -> Iterator[Items]:
+def batches(
+    database: Database, mirror: Mirror, snapshot: Snapshot | None, size: int, with_vectors: bool
+) -> Iterator[Items]:
     if snapshot is None:
         return
     live = np.flatnonzero(snapshot.roster.alive)
+    wanted = with_vectors and snapshot.head.keep_vectors
     for start in range(0, len(live), size):
         rows = live[start : start + size]
-        wanted = with_vectors and snapshot.head.keep_vectors
-        yield _items(snapshot, rows, read_vectors(database, snapshot.head, rows) if wanted else None)
+        try:
+            items = _items(snapshot, rows, read_vectors(database, snapshot.head, rows) if wanted else None)
+        except RowsMovedError:
+            items = _survivors(database, mirror, snapshot, rows)
+        if items:
+            yield items
+
+
+def _survivors(database: Database, mirror: Mirror, earlier: Snapshot, rows: NDArray[np.integer]) -> Items:
+    """The items of an earlier state that remain, as they are now, with codes from the earlier encoder."""
+    with open_store(database, "read") as store:
+        now = mirror.catalogue(store)
+        rows = mirror.find(store, parse_ids(earlier.ids.take(rows)))
+        rows = rows[rows >= 0]
+        vectors = store.vectors_at(rows)
+    return Items(now.ids.take(rows), now.roster.labels_at(rows), earlier.encoder.encode(vectors), vectors)
 
 
 def read_vectors(database: Database, head: Head, rows: NDArray[np.integer]) -> Rows:

@@ -86,6 +86,15 @@ class NewItems:
             self.vector_type = block.dtype.name
             self.vectors.append(block)
 
+    def rename(self, ids: list[str], labels: Any) -> None:
+        """Give all the items these ids and, unless they are None, these labels."""
+        self.ids = IdTable()
+        self.ids.extend(parse_ids(ids).data)
+        self.check_distinct()
+        if labels is not None:
+            self.label_sets, self.set_numbers = LabelSets(), GrowingArray(NUMBER)
+            self.set_numbers.extend(self.label_sets.number_rows(labels, len(ids)))
+
     def check_distinct(self) -> None:
         if len(self) > 1 and (repeat := self.ids.first_repeat()) is not None:
             raise ValueError(f"the id {repeat!r} is given twice; nothing was added")

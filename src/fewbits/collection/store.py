@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.collection.database import Database, Mode, Table
+from fewbits.collection.database import Database, Mode, Table, journal_of
 from fewbits.persistence.atomic import whole_file
 from fewbits.persistence.limits import MAX_FEATURES
 from fewbits.validation import check_choice, check_integer, row_blocks
@@ -33,6 +33,8 @@ STREAMS = (
     "ids",
     "codes",
     "vectors",
+    "columns",
+    "sources",
 )
 VECTOR_TYPES = ("uint8", "float16", "float32")  # Each holds all the values of those before it.
 NUMBER = np.dtype("<u4")
@@ -258,14 +260,21 @@ def open_store(database: Database, mode: Mode) -> Iterator[Store]:
 
 
 @contextmanager
-def create_store(path: Path, head: Head) -> Iterator[Store]:
-    """Fill a new file, whose streams start empty. It takes its name only once it is whole."""
-    journal = Path(f"{path.resolve()}-journal")
+def new_file(path: Path, source: Path | None = None) -> Iterator[Path]:
+    """A scratch file that becomes the collection `path` once it is whole."""
+    journal = journal_of(path)
     if journal.exists() and not path.exists():  # SQLite would play it back into the new file.
         raise FileExistsError(
             f"{journal} belongs to an earlier collection: move it with that one, or delete it"
         )
-    with whole_file(path, overwrite=False) as scratch:
+    with whole_file(path, overwrite=False, source=source) as scratch:
+        yield scratch
+
+
+@contextmanager
+def create_store(path: Path, head: Head, source: Path | None = None) -> Iterator[Store]:
+    """Fill a new file, whose streams start empty. It is as private as its `source`."""
+    with new_file(path, source) as scratch:
         database = Database(scratch, timeout=0)
         database.path = path  # Errors name the file that the user asked for.
         with database.transaction("create") as table:

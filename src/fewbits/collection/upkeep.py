@@ -82,7 +82,7 @@ def verify(store: Store, progress: bool) -> None:
 def back_up(store: Store, path: Path, progress: bool) -> None:
     """Write a new file with the same contents. Damage stops it, and so is never copied."""
     with (
-        create_store(path, store.head) as copy,
+        create_store(path, store.head, store.database.file) as copy,
         progress_bar("Copying", _n_bytes(store), progress) as advance,
     ):
         copy_streams(store, copy, STREAMS, advance)

@@ -18,6 +18,7 @@ from fewbits.collection.label_sets import LabelSets, stored_form
 from fewbits.collection.learning import Chunks, encode_live, learn, with_spans
 from fewbits.collection.results import Added
 from fewbits.collection.snapshot import Mirror, Roster
+from fewbits.collection.sources import copy_live_sources
 from fewbits.collection.staging import NewItems, Spool
 from fewbits.collection.store import MAX_ROWS, NUMBER, STREAMS, VECTOR_TYPES, Store
 from fewbits.frozen import FrozenEncoder
@@ -37,13 +38,15 @@ class Writer:
     auto_refresh: bool
     progress: bool
 
-    def add(self, new: NewItems) -> Added:
+    def add(self, new: NewItems, former_rows: NDArray[Any] | None = None) -> Added:
+        """Each item replaces the one with its id and, if that is not -1, the one in its former row."""
         if not len(new.ids.ids):
             self._draw_fresh_ids(new)
         rows = self.mirror.find(self.store, new.ids.ids)
-        replaced = rows[rows >= 0]
-        refreshed = len(new) > 0 and self._change(replaced, new)
-        return Added(new.ids.ids, len(new) - len(replaced), len(replaced), refreshed)
+        rows = rows[None] if former_rows is None else np.stack([rows, former_rows])
+        n_replaced = int(np.count_nonzero(rows.max(axis=0) >= 0))
+        refreshed = len(new) > 0 and self._change(np.unique(rows[rows >= 0]), new)
+        return Added(new.ids.ids, len(new) - n_replaced, n_replaced, refreshed)
 
     def delete(self, ids: Ids) -> int:
         rows = self.mirror.find(self.store, ids)
@@ -133,7 +136,7 @@ class Writer:
             else:  # The old encoder holds traces of the deleted items, so the next add learns a new one.
                 encoder, head.size_at_refresh = None, 0
             old, store = self.store.start_over(), self.store
-            copy_streams(old, store, ("recipe", "features", "metadata"))
+            copy_streams(old, store, ("recipe", "features", "metadata", "columns"))
             if encoder is None:
                 return
             store.append("encoder", to_bytes(encoder))
@@ -141,6 +144,7 @@ class Writer:
             store.append("label_sets", stored_form(roster.label_sets.sets[number] for number in kept_sets))
             store.append("labels", numbers.astype(NUMBER))
             store.append("ids", before.ids.bytes_of(roster.alive))
+            copy_live_sources(old, store, roster.alive)
             for span, chunk in with_spans(new_codes if refresh else _code_chunks(old, encoder)):
                 store.append("codes", chunk[roster.alive[span]])
         if head.keep_vectors:

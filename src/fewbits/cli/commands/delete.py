@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fewbits.cli.collections import CollectionArgument, open_collection
+from fewbits.cli.collections import CollectionArgument, open_collection, stored_labels
 from fewbits.cli.output import JsonOption, counted, print_json, print_note
 from fewbits.io.options import listing
 
@@ -29,7 +29,6 @@ def delete(
       fewbits delete faces.fewbits --label ada
     """
     from fewbits.io.reader import read_lines
-    from fewbits.io.values import composed
 
     if not (ids or ids_file or label):
         raise ValueError("name the ids to delete, or pass --ids-file or --label")
@@ -37,9 +36,7 @@ def delete(
     with open_collection(collection) as store:
         present = store if len(wanted) < 1000 else set(store)  # Each look-up is a transaction of its own.
         missing = [id_ for id_ in wanted if id_ not in present]
-        labelled = {composed(name.strip()) for name in label or ()}
-        if labelled and (unknown := labelled.difference(store.info().labels)):
-            print_note(f"No item has the label {listing(sorted(unknown))}; `fewbits info` lists the labels.")
+        labelled = set(stored_labels(store, label) if label else ())
         for batch in store.batches() if label else ():
             rows = zip(batch.ids, batch.labels, strict=True)
             wanted += (id_ for id_, labels in rows if not labelled.isdisjoint(labels))

@@ -46,8 +46,7 @@ def search(
     results.check_output(output, [collection, inputs.labels, *(queries or ())], overwrite)
     records: list[results.Record] = []
     with collections.open_collection(collection) as store:
-        if label and (unknown := set(label).difference(store.info().labels)):
-            print_note(f"No item has the label {min(unknown)!r}; `fewbits info` lists the labels.")
+        labels = collections.stored_labels(store, label) if label else None
         batches = collections.read_queries(store, queries, text, inputs)
         if sheet:
             from fewbits.collection.contact_sheet import check_contact_sheet, write_contact_sheet
@@ -56,9 +55,7 @@ def search(
             batches = iter([every := concatenate(list(batches))])
             check_contact_sheet(store, sheet, len(every) * (1 + min(k, len(store))), overwrite)
         for batch in batches:
-            hits = store.search(
-                batch.inputs, k, labels=label or None, rank=cast(Any, rank), shortlist=shortlist
-            )
+            hits = store.search(batch.inputs, k, labels=labels, rank=cast(Any, rank), shortlist=shortlist)
             records += results.hit_records(batch, hits)
             if sheet:
                 write_contact_sheet(store, batch.inputs, hits, sheet, overwrite=overwrite)

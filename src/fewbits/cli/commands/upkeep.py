@@ -69,11 +69,11 @@ def backup(
 
 def export(
     collection: CollectionArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A name that ends in .npz, .parquet or .csv.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .npz, .sql, .parquet or .csv file.")],
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the ids, labels and packed codes, for faiss (.npz), pgvector (.csv) or others (.parquet).
+    """Write the ids, labels and packed codes, for faiss (.npz), pgvector (.sql) or others (.parquet, .csv).
 
     \b
     Example:
