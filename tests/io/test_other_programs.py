@@ -36,6 +36,7 @@ def read(tmp_path):
         (["('a', 'b')", "{'c'}", "[np.str_('d')]"], [("a", "b"), "c", "d"]),
         (["{a,b}", '{"c, \\"d",NULL}', "{}"], [("a", "b"), 'c, "d', None]),
         (["{unknown}", "hats"], ["{unknown}", "hats"]),
+        (["(1)", "2"], ["(1)", "2"]),
     ],
 )
 def test_the_whole_column_says_what_a_label_means(read, monkeypatch, chunk, cells, labels):

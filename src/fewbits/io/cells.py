@@ -17,7 +17,7 @@ _NA = re.compile("NA")
 _ELEMENT = r'"(?:[^"\\]|\\.)*"|[^\s"\'{},][^\s"{},]*'
 _NUMBERS = r"\s*(-?\d+(\.\d+)?(,\s*|\s+))*(-?\d+(\.\d+)?)?"
 # Lists of numbers as Python prints them, and Postgres arrays. Beside (10, 20], [0, 10] is an interval.
-_BARE_LIST = re.compile(rf"\[{_NUMBERS}\]|\({_NUMBERS}\)|\{{(({_ELEMENT})(, ?({_ELEMENT}))*)?\}}")
+_BARE_LIST = re.compile(rf"\[{_NUMBERS}\]|\((?=.*,){_NUMBERS}\)|\{{(({_ELEMENT})(, ?({_ELEMENT}))*)?\}}")
 _BARE_LIST_OR_NUMBER = re.compile(rf"{_BARE_LIST.pattern}|{_NUMBER_OR_NA.pattern}")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|(REF|VALUE|DIV/0|NUM|NULL|SPILL|WERT|BEZUG)!|NAME\?)")
 _ROUNDED = re.compile(r"\d([.,]\d+)?(E\+\d\d|e\+(1[5-9]|[2-9]\d))")
@@ -69,9 +69,9 @@ class CellReader:
 
     def labels(self, sheet: Sheet, name: str, separator: str | None) -> list[RowLabels]:
         """The labels of some rows."""
-        cells = sheet.column(name).to_pylist()
         if not sheet.delimiter:
-            return as_labels(cells, separator)
+            return as_labels(sheet.column(name).to_pylist(), separator)
+        cells = sheet.column(name).cast("string").to_pylist()  # It may be one of the vectors' columns too.
         _refuse_errors(sheet, name, cells)
         meanings: dict[str, Any] = {cell: _plain(cell) for cell in dict.fromkeys(cells)}
         typed = list(meanings.values())

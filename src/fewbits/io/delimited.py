@@ -56,7 +56,7 @@ def read_delimited(path: Path, options: ReadOptions, notes: list[str]) -> Iterat
                 filled = np.setdiff1d(filled, repeated)
             if len(filled):
                 kept = columns if len(filled) == n_read else [column.take(filled) for column in columns]
-                if not text.strip():
+                if not text or text.isspace():
                     refuse_named_totals([str(column[-1].as_py()) for column in kept], row_number + filled[-1])
                 by_name = dict(zip(names, kept, strict=True))
                 yield Sheet(by_name, filled + row_number, delimiter, has_header=has_header, numbers=numbers)

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 # The names that a column or array is taken by when no option names one, best first.
@@ -81,6 +82,7 @@ class ReadOptions:
         return columns.split(",") if isinstance(columns, str) else list(columns)
 
 
+@lru_cache(maxsize=1 << 13)  # A wide table's names are compared many times over.
 def fold(name: str) -> str:
     """The form in which names are compared: letter case, spacing and look-alike characters do not count.
 

@@ -21,6 +21,6 @@ def blank_missing(text: str, rest: TextIO, delimiter: str) -> str:
         is_open ^= line.count('"') % 2
     text, inside = "".join(parts), rf"[^{re.escape(delimiter)}\n]"
     bare = rf"NA(?<!{inside}NA)(?!{inside})"
-    if not re.search(bare, text):
+    if "N" not in text or not re.search(bare, text):
         return text
     return re.sub(rf'("[^"]*")|{bare}', lambda match: match[1] or '""', text)
