@@ -45,8 +45,8 @@ def test_the_whole_column_says_what_a_label_means(read, monkeypatch, chunk, cell
     assert read(pd.DataFrame({"text": "hi", "label": cells}).to_csv(index=False)).labels == labels
 
 
-def test_ids_that_became_floats(read):
-    assert read("id,text\n1.0,a\n20.0,b\n").ids == ["1", "20"]
+def test_ids_that_look_like_floats_stay_as_typed(read):
+    assert read("id,text\n1.0,a\n20.0,b\n").ids == ["1.0", "20.0"]
     assert read("id,text\n1.0,a\n1.1,b\n1e+05,c\n").ids == ["1.0", "1.1", "100000"]
 
 

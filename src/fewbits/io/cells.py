@@ -58,8 +58,6 @@ class CellReader:
         if not sheet.delimiter:
             return ids
         _refuse_errors(sheet, name, ids)
-        if self._is_all(name, ids, _WHOLE_FLOAT):
-            return [id_.removesuffix(".0") for id_ in ids]
         for row in [row for row, id_ in enumerate(ids) if "+" in id_]:
             if _ROUNDED.fullmatch(ids[row]):
                 fault = f"{ids[row]!r} is an id that a spreadsheet has rounded; save that column as text"
