@@ -19,8 +19,8 @@ from fewbits.validation import read_only
 
 Result = TypeVar("Result")
 
-# Work is counted in bytes of code compared. A core does about 100 billion a second.
-_THREAD_WORK = 30_000_000  # Less than this is over before a thread pays for its start.
+# Work is counted in bytes of code compared. A core does 100 to 400 billion a second.
+_THREAD_WORK = 200_000 * LANES  # Less than this is over before a thread pays for its start.
 _TASK_WORK = 50_000_000_000  # Ctrl-C is seen between tasks.
 _LOAD_COST = 6  # Reading a code from memory costs as much as comparing it with this many queries.
 _COPY_COST = 1000  # So does copying it out for a filter.
@@ -118,7 +118,7 @@ class Scan:
         like = (0,) * (sliced.depth + 1)
         view = (self.allowed, sliced.masks[self.mask_number], sliced.zeros_plane(self.mask_number), like)
         # Choosing among the first rows costs a query as much as scanning many more.
-        query_work = cost * (sliced.n_rows + 10_000) * max(queries.shape[1], 8)
+        query_work = cost * ((sliced.n_rows + 10_000) * max(queries.shape[1], 8) + 150_000)
         work = query_work * (n_queries + _LOAD_COST)
         if (work < 2 * _THREAD_WORK and n_queries <= MAX_QUERIES) or not n_queries:
             return [[search(queries, (sliced.blocks, 0, sliced.n_rows, *view))]]
