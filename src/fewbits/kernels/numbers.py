@@ -33,11 +33,11 @@ _FLOATS = ir.VectorType(ir.FloatType(), TILE)
 def add_bytes(_: Any, numbers: Value, data: Value, weight: Value) -> Any:
     """Add `weight` times the first LANES bytes of `data` to `numbers`, modulo the range of its type."""
     number = ir.IntType(numbers.dtype.bitwidth)
-    as_bytes, as_numbers = ir.VectorType(BYTE, 32), ir.VectorType(number, 32)
+    as_bytes, as_numbers = ir.VectorType(BYTE, 8 * WORDS), ir.VectorType(number, 8 * WORDS)
 
     def emit(builder: Any, numbers: Value, data: Value, weight: Value) -> None:
-        weights, start = repeat(builder, builder.trunc(weight, number), 32), WORD(0)
-        for lane in range(0, LANES, 32):
+        weights, start = repeat(builder, builder.trunc(weight, number), 8 * WORDS), WORD(0)
+        for lane in range(0, LANES, 8 * WORDS):
             values = builder.zext(load(builder, data, start, lane // 8, as_bytes), as_numbers)
             total = builder.add(load(builder, numbers, start, lane, as_numbers), builder.mul(values, weights))
             store(builder, total, numbers, start, lane)
