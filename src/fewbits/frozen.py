@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits.codes import Codes, Kind, code_shape, pack_signs
-from fewbits.validation import check_vectors, row_blocks
+from fewbits.kernels.hashing import scale_to_unit
+from fewbits.validation import check_vectors, read_only, row_blocks
 
 Rows = NDArray[np.float32]
 
@@ -43,13 +44,8 @@ class Stage(ABC):
 
 def unit_length(rows: Rows) -> Rows:
     """Scale each row to length 1, whatever its magnitude. A zero row stays zero."""
-    squares = np.einsum("ij,ij->i", rows, rows)
-    extreme = ~((squares > 1e-30) & (squares < 1e30))
-    squares[extreme] = 1
-    scaled = rows * (1 / np.sqrt(squares))[:, None]
-    if extreme.any():  # Their squares leave float32's range.
-        wide = rows[extreme].astype(np.float64)
-        scaled[extreme] = wide / np.maximum(np.linalg.norm(wide, axis=1, keepdims=True), 1e-300)
+    scaled = np.empty(rows.shape, np.float32)
+    scale_to_unit(read_only(np.ascontiguousarray(rows, np.float32)), scaled)
     return scaled
 
 

@@ -1,4 +1,4 @@
-"""The hashers' loops: the Gaussian kernel, the arrangement of codewords and sharpened class scores."""
+"""The hashers' loops: scaling rows, the Gaussian kernel, arranging codewords and sharpening class scores."""
 
 from typing import Any
 
@@ -17,6 +17,18 @@ _POWER_SERIES = tuple(
     .coef[::-1]
     .astype(np.float32)
 )
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def scale_to_unit(rows: Array, scaled: Array) -> None:
+    """Set `scaled` to the rows at length 1, or zero. No float32's square leaves the range of float64."""
+    for row in range(rows.shape[0]):
+        total = 0.0
+        for column in range(rows.shape[1]):
+            total += np.float64(rows[row, column]) ** 2
+        scale = 1 / np.sqrt(total) if total else 0.0
+        for column in range(rows.shape[1]):
+            scaled[row, column] = rows[row, column] * scale
 
 
 @kernel(fastmath={"reassoc", "contract"})
