@@ -175,6 +175,16 @@ def test_many_queries_over_many_blocks_pair_up_correctly(rng, n_bits):
     check_searches(rng, index, fb.codes.pack(queries), {"n_threads": 1}, truth, np.ones(len(items), bool))
 
 
+@pytest.mark.parametrize("n_bits", [20, 300])
+def test_a_nearer_cluster_displaces_earlier_hits(rng, n_bits):
+    flips = np.repeat([0.5, 0.3, 0.5, 0.1, 0.02, 0.1], 400)[:, None]
+    queries = 1.0 * (rng.random((2, n_bits)) < [[0.2], [0.8]])
+    items = np.vstack([np.abs(query - (rng.random((len(flips), n_bits)) < flips)) for query in queries])
+    index, allow = fb.Index(n_bits), rng.random(len(items)) < 0.7
+    index.add(fb.codes.pack(items))
+    check_searches(rng, index, fb.codes.pack(queries), {"allow": allow}, naive_hamming(queries, items), allow)
+
+
 def test_items_that_come_ever_nearer_overflow_nothing(rng):
     items = np.repeat(np.tri(64)[::-1], 100, axis=0)
     queries = np.vstack([np.zeros(64), draw(rng, 2, 64, "binary")])

@@ -12,7 +12,8 @@ from fewbits.index.merge import RaggedHits, join_queries, merge_ragged, merge_ra
 from fewbits.index.ranking import ONE_GROUP, Rankings
 from fewbits.index.sliced import SlicedCodes
 from fewbits.kernels.emit import LANES
-from fewbits.kernels.hamming import MAX_QUERIES, find_nearest
+from fewbits.kernels.hamming import find_nearest
+from fewbits.kernels.hits import MAX_QUERIES
 from fewbits.kernels.similarity import COSINE, find_similar
 from fewbits.threads import count_threads, map_in_threads
 from fewbits.validation import read_only
@@ -20,8 +21,10 @@ from fewbits.validation import read_only
 Result = TypeVar("Result")
 
 # Work is counted in bytes of code compared. A core does 100 to 400 billion a second.
-_THREAD_WORK = 200_000 * LANES  # Less than this is over before a thread pays for its start.
+_THREAD_WORK = 250_000 * LANES  # Less than this is over before a thread pays for its start.
 _TASK_WORK = 50_000_000_000  # Ctrl-C is seen between tasks.
+_HIT_WORK = 2000  # For each place in a result.
+_PLAN_COST = 3000  # Listing a query's planes costs as much as comparing it with this many codes.
 _LOAD_COST = 6  # Reading a code from memory costs as much as comparing it with this many queries.
 _COPY_COST = 1000  # So does copying it out for a filter.
 _TASK_BYTES = 1 << 19  # A task's queries, whose lists of planes take up to 64 times as much.
@@ -58,11 +61,12 @@ class Scan:
 
     def nearest(self, k: int, radius: int) -> RaggedHits:
         """Each query's first `k` rows within a Hamming `radius`."""
+        n_hits = k if k <= self.n_matching else 0  # Nothing tells how many a radius holds.
 
         def search(queries: Codes, source: tuple[Any, ...]) -> RaggedHits:
             return RaggedHits(*find_nearest(*source, queries, k, radius))
 
-        hits = join_queries([merge_ragged(parts, k) for parts in self._run(search, cost=1)])
+        hits = join_queries([merge_ragged(parts, k) for parts in self._run(search, 1, n_hits)])
         return hits if self.kept_rows is None else hits._replace(rows=self.kept_rows[hits.rows])
 
     def similar(
@@ -91,7 +95,7 @@ class Scan:
                 find_similar(*source, queries, ternary, measure, base, groups, rankings.best)
             return rankings.finish()
 
-        tiles = [merge_ranked(parts, k) for parts in self._run(search, cost=3)]
+        tiles = [merge_ranked(parts, k) for parts in self._run(search, 3, n_groups * k)]
         costs, rows = tiles[0] if len(tiles) == 1 else map(np.concatenate, zip(*tiles, strict=True))
         return costs, rows if self.kept_rows is None else np.append(self.kept_rows, -1)[rows]
 
@@ -112,13 +116,14 @@ class Scan:
             pending, k = pending[~done], min(8 * k, self.n_matching + 1)
         return merge_ragged(parts, self.n_matching)
 
-    def _run(self, search: Callable[[Codes, tuple[Any, ...]], Result], cost: int) -> list[list[Result]]:
+    def _run(
+        self, search: Callable[[Codes, tuple[Any, ...]], Result], cost: int, n_hits: int
+    ) -> list[list[Result]]:
         """The results for each tile of queries, in each consecutive range of rows."""
         sliced, queries, n_queries = self.sliced, self.queries, len(self.queries)
         like = (0,) * (sliced.depth + 1)
         view = (self.allowed, sliced.masks[self.mask_number], sliced.zeros_plane(self.mask_number), like)
-        # Choosing among the first rows costs a query as much as scanning many more.
-        query_work = cost * ((sliced.n_rows + 10_000) * max(queries.shape[1], 8) + 150_000)
+        query_work = cost * (sliced.n_rows + _PLAN_COST) * max(queries.shape[1], 8) + n_hits * _HIT_WORK
         work = query_work * (n_queries + _LOAD_COST)
         if (work < 2 * _THREAD_WORK and n_queries <= MAX_QUERIES) or not n_queries:
             return [[search(queries, (sliced.blocks, 0, sliced.n_rows, *view))]]

@@ -145,25 +145,29 @@ def add_twice(
 
 
 @intrinsic
-def mark_at_least(_: Any, counter: Value, bound: Value, invert: Value, marks: Value) -> Any:
-    """Mark the codes whose number is at least a bound, or the others if `invert` is -1 rather than 0.
+def mark_at_least(_: Any, counter: Value, bound: Value, invert: Value, eligible: Value, marks: Value) -> Any:
+    """Mark the `eligible` codes whose number is at least a bound, or is below it if `invert` is -1.
 
     `bound` is int32, with 0 for each one of the bound's bits and -1 for each zero. Writes the plane to
     `marks`, and returns a bit for each of its words that is not zero.
     """
 
-    def emit(builder: Any, counter: list[Value], bound: Value, invert: Value, marks: Value) -> Value:
+    def emit(
+        builder: Any, counter: list[Value], bound: Value, invert: Value, eligible: Value, marks: Value
+    ) -> Value:
         carry = builder.not_(_ZERO)  # number >= bound is the carry out of number + ~bound + 1.
         for level, plane in enumerate(counter):
             bit = repeat(builder, load(builder, bound, WORD(level), kind=INT), 2 * WORDS)
             carry = _majority(builder, plane, builder.bitcast(bit, VECTOR), carry)
-        marked = builder.xor(carry, repeat(builder, invert, WORDS))
+        marked = builder.and_(
+            builder.xor(carry, repeat(builder, invert, WORDS)), load(builder, eligible, WORD(0))
+        )
         store(builder, marked, marks, WORD(0))
         return builder.zext(
             builder.bitcast(builder.icmp_unsigned("!=", marked, _ZERO), ir.IntType(WORDS)), WORD
         )
 
-    return operation(types.int64, (counter, bound, invert, marks), emit)
+    return operation(types.int64, (counter, bound, invert, eligible, marks), emit)
 
 
 def _transpose(builder: Any, planes: list[Value], steps: range) -> None:
