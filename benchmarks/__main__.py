@@ -8,6 +8,7 @@ from pathlib import Path
 DATA = "{data}"
 PARTS = {
     "search": ["search"],
+    "limits": ["limits"],
     "scoring": ["scoring"],
     "growth": ["growth"],
     "command-line": ["command_line", "startup", "reading"],

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.aligned import aligned
 from fewbits.frozen import Rows, Stage
 from fewbits.kernels.hashing import centre_and_scale, gaussian_of_products
 from fewbits.validation import read_only
@@ -32,8 +33,9 @@ class KernelFeatures(Stage):
     def __call__(self, rows: Rows) -> Rows:
         points, halves = self._place(rows)
         anchors, anchor_halves = self._placed_anchors
+        products = aligned(np.empty, (len(rows), len(anchors)), np.float32)
         with np.errstate(over="ignore", invalid="ignore"):  # The kernel takes an overflow as far away.
-            products = points @ anchors.T
+            np.matmul(points, anchors.T, out=products)
         gaussian_of_products(products, halves, anchor_halves)
         return products
 

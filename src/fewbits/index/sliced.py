@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.aligned import aligned
 from fewbits.codes import Codes
 from fewbits.kernels.emit import LANES, WORDS
 from fewbits.kernels.layout import read_codes, write_codes
@@ -14,7 +15,6 @@ MAX_ITEMS = (1 << 32) - 1
 
 # Planes in a counter. Each depth compiles its own scan, so there are few of them.
 _DEPTHS = (6, 7, 9, 11, 15, 24)
-_CACHE_LINE = 64
 
 
 class SlicedCodes(NamedTuple):
@@ -45,9 +45,7 @@ class SlicedCodes(NamedTuple):
         blocks, n_blocks = self.blocks, -(-n_rows // LANES)
         if n_blocks > len(blocks) or self.borrowed:
             n_blocks = max(n_blocks, len(blocks) * 3 // 2)
-            size = n_blocks * blocks.shape[1] * WORDS
-            memory = np.zeros(size + _CACHE_LINE // 8, np.int64)
-            blocks = memory[-memory.ctypes.data % _CACHE_LINE // 8 :][:size].reshape(-1, *blocks.shape[1:])
+            blocks = aligned(np.zeros, (n_blocks, *blocks.shape[1:]), np.int64)
             blocks[: len(self.blocks)] = self.blocks
         write_codes(blocks, self.n_rows, read_only(codes), self.masks)
         return SlicedCodes(self.masks, self.depth, blocks, n_rows)

@@ -43,7 +43,7 @@ def _kth_score(scores: Array, n_levels: int, invert: int, marks: Array, k: int) 
         plane, n_better = scores[level * WORDS :], 0
         for word in range(WORDS):
             n_better += count_ones(marks[word] & (plane[word] ^ invert))
-        flip = invert ^ -np.int64(n_better < k)
+        flip = invert ^ -int(n_better < k)
         k -= n_better * (n_better < k)
         for word in range(WORDS):
             marks[word] &= plane[word] ^ flip
@@ -98,7 +98,7 @@ def log_hits(
         while lanes:
             lane = 64 * word + lowest_one(lanes)
             lanes &= lanes - 1
-            score = 0
+            score: Any = 0
             if is_crowded:
                 for level in range(0, len(like), 8):
                     score |= np.int64(digits[np.uint64(level // 8 * LANES + lane)]) << level
