@@ -96,7 +96,9 @@ class _Watcher:
 
     def __init__(self, uri: str, identity: tuple[int, ...]) -> None:
         self.identity = identity
-        self.connection = sqlite3.connect(uri, 0, isolation_level=None, check_same_thread=False, uri=True)
+        self.connection = sqlite3.connect(
+            uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+        )
         self.close = weakref.finalize(self, self.connection.close)
 
 
@@ -170,7 +172,7 @@ class Database:
             raise self._explain(error) from error
 
     def _connect(self) -> closing[sqlite3.Connection]:
-        connection = sqlite3.connect(self._uri, _POLL_SECONDS, isolation_level=None, uri=True)
+        connection = sqlite3.connect(self._uri, timeout=_POLL_SECONDS, isolation_level=None, uri=True)
         connection.text_factory = bytes
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_BLOB_BYTES)
         return closing(connection)
