@@ -1,6 +1,5 @@
 """One file of a dataset as Dask and Spark write it: it may be empty, and its folder may name its label."""
 
-import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,10 +10,9 @@ import pyarrow.parquet
 from fewbits.io import read_batches
 from fewbits.io.items import Reading
 from fewbits.io.options import ReadOptions, find_name
-from fewbits.io.values import as_labels
+from fewbits.io.values import WHOLE_FLOAT, as_labels
 
 _BLANK = "__HIVE_DEFAULT_PARTITION__"
-_WHOLE_FLOAT = re.compile(r"-?\d+\.0")  # An integer, from a column in which pandas met a blank.
 
 
 def has_rows(path: Path) -> bool:
@@ -34,7 +32,7 @@ def read_part(path: Path, original: str, options: dict[str, Any]) -> Reading:
     name = find_name(names, settings.label_column, settings.usual_names("label"))
     if name is None or name in own:
         return read_batches(path, **options)
-    text = cells[name].removesuffix(".0") if _WHOLE_FLOAT.fullmatch(cells[name]) else cells[name]
+    text = cells[name].removesuffix(".0") if WHOLE_FLOAT.fullmatch(cells[name]) else cells[name]
     label = as_labels([None if text == _BLANK else text], settings.label_separator)
     reading = read_batches(path, **options | {"label_column": ""})
     reading.columns["label"] = name

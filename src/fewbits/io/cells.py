@@ -8,10 +8,9 @@ from typing import Any
 from fewbits.io.column_kinds import is_text
 from fewbits.io.items import RowLabels
 from fewbits.io.sheet import Sheet
-from fewbits.io.values import as_labels, as_text, spelled_out, without_numpy_types
+from fewbits.io.values import WHOLE_FLOAT, as_labels, as_text, spelled_out, without_numpy_types
 
-# pandas stores integers as floats once one of them is missing.
-_WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d*)\.0|NA")
+_WHOLE_FLOAT_OR_NA = re.compile(rf"{WHOLE_FLOAT.pattern}|NA")
 _NUMBER_OR_NA = re.compile(r"-?\d+(\.\d+)?|NA")
 _NA = re.compile("NA")
 _ELEMENT = r'"(?:[^"\\]|\\.)*"|[^\s"\'{},][^\s"{},]*'
@@ -75,7 +74,7 @@ class CellReader:
         typed = list(meanings.values())
         if any(map(_BARE_LIST.fullmatch, typed)) and self._is_all(name, typed, _BARE_LIST_OR_NUMBER):
             meanings = {cell: _elements(text) for cell, text in meanings.items()}
-        elif self._is_all(name, typed, _WHOLE_FLOAT):
+        elif self._is_all(name, typed, _WHOLE_FLOAT_OR_NA):
             meanings = {cell: text.removesuffix(".0") for cell, text in meanings.items()}
         # Among words, NA may be Namibia.
         if (

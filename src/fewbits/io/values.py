@@ -16,6 +16,9 @@ _QUOTED = r"'[^'\\]*'|\"[^\"\\]*\""
 _QUOTED_ITEMS = rf"(({_QUOTED})(, ?| )?)"
 _PRINTED_LIST = re.compile(rf"\[{_QUOTED_ITEMS}*\]|\({_QUOTED_ITEMS}*\)|\{{{_QUOTED_ITEMS}*\}}|set\(\)")
 
+# pandas stores integers as floats once one of them is missing.
+WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d*)\.0")
+
 
 def as_text(value: Any) -> str | None:
     """One value without the space around it, or None if it is blank. The number 7.0 is ``"7"``."""

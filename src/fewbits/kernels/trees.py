@@ -1,7 +1,7 @@
 """Trees of alike queries, in which a parent holds the planes that both of its children pick.
 
-A scan adds those planes once. That saves over a quarter of the work on random queries, and most of it on
-alike ones.
+A scan adds those planes once. That saves over a quarter of the work on random queries, and more on alike
+ones.
 """
 
 from typing import Any
